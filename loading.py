@@ -1,0 +1,41 @@
+"""Loading a checkpoint by built-in name, folder or Hub id."""
+
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub.errors import StrictDataclassError
+from safetensors import SafetensorError
+from transformers import AutoConfig
+
+from .configuration import Bert2TransConfig
+from .modeling_bert2trans import Bert2TransModel
+from .processing import NextTurnProcessor
+from .rows import InputError, nearest
+
+CHECKPOINTS = Path(__file__).parent / "checkpoints"
+DEFAULT_MODEL = "bert2trans-coqa-small"
+
+
+def checkpoint_path(name: str | Path) -> str:
+    """The folder of a built-in checkpoint. A folder or a Hub id comes back as it is."""
+    built_in = [folder.name for folder in CHECKPOINTS.iterdir()]
+    if name in built_in:
+        return str(CHECKPOINTS / name)
+    if not Path(name).is_dir() and "/" not in str(name):
+        meant = nearest(str(name), built_in)
+        raise InputError(f"model {str(name)!r} is no folder, Hub id or built-in name; did you mean {meant!r}?")
+    return str(name)
+
+
+def load(name: str | Path = DEFAULT_MODEL, **settings: Any) -> tuple[Bert2TransModel, NextTurnProcessor]:
+    """A checkpoint's model and processor. `settings` replace those of its `Bert2TransConfig`."""
+    path = checkpoint_path(name)
+    try:
+        config = AutoConfig.from_pretrained(path, trust_remote_code=False, **settings)
+        if not isinstance(config, Bert2TransConfig):
+            raise ValueError(f"it is a {config.model_type} model, not one of nextturn's")
+        saved = NextTurnProcessor.from_pretrained(path)
+        model = Bert2TransModel.from_pretrained(path, config=config)
+    except (OSError, ValueError, SafetensorError, StrictDataclassError) as error:
+        raise InputError(f"cannot load model {str(name)!r}: {str(error).splitlines()[0]}") from error
+    return model, NextTurnProcessor.from_config(config, saved.tokenizer, saved.casing)

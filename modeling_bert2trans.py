@@ -1,0 +1,285 @@
+"""BERT2Trans (Wang et al. 2020, doi 10.1007/s40747-020-00147-2). Equation numbers are the paper's.
+
+Departures: the query of eq. 7 is projected first, and the losses of eq. 11-12 are negated so that they are minimised.
+Role embeddings, the output shortlist and the answer selection head are additions that `Bert2TransConfig` turns on.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+from torch import nn
+from transformers import AutoModel, BertModel, Cache, GenerationMixin, PreTrainedModel, initialization
+from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
+from transformers.utils import can_return_tuple
+
+from .configuration import Bert2TransConfig
+from .modeling_heads import IGNORE, CopyHead, SpanHead
+
+
+@dataclass
+class SourceOutput(BaseModelOutput):
+    """The encoder's output. `source_ids` is here because `generate()` does not pass `input_ids` to decoder steps."""
+
+    source_ids: torch.Tensor | None = None
+
+
+@dataclass
+class Bert2TransOutput(Seq2SeqLMOutput):
+    """A `Seq2SeqLMOutput` whose `logits` are log-probabilities. Losses are summed over a row and averaged over rows.
+
+    Attributes:
+        generation_loss: Eq. 12.
+        boundary_loss: Eq. 11.
+        selection_loss: Binary cross-entropy of the answer selection head.
+        label_log_probs: `(batch, steps)`, the log-probability of each label, and 0 at padding.
+        boundary_logits: `(batch, source, 2)`, eq. 3 before the softmax.
+        copy_attention: `(batch, steps, source)`, W of eq. 7. Returned with `output_attentions`.
+    """
+
+    generation_loss: torch.Tensor | None = None
+    boundary_loss: torch.Tensor | None = None
+    selection_loss: torch.Tensor | None = None
+    label_log_probs: torch.Tensor | None = None
+    boundary_logits: torch.Tensor | None = None
+    copy_attention: torch.Tensor | None = None
+
+
+class SourceEncoder(nn.Module):
+    """A BERT-like encoder over passage and history (eq. 1-2)."""
+
+    main_input_name = "input_ids"
+
+    def __init__(self, config: Bert2TransConfig) -> None:
+        super().__init__()
+        self.backbone = AutoModel.from_config(config.encoder)
+        self.backbone.pooler = None  # nothing reads it
+        size = self.backbone.get_input_embeddings().embedding_dim
+        # RoBERTa, DistilBERT and others have no second segment of their own.
+        self.segments = None if getattr(config.encoder, "type_vocab_size", 0) >= 2 else nn.Embedding(2, size)
+        # The roles: none, the answer's place in the passage, the answer, then each turn from the newest back.
+        self.roles = nn.Embedding(3 + config.history_turns, size) if config.history_mode == "roles" else None
+
+    def forward(
+        self,
+        input_ids: torch.Tensor,
+        attention_mask: torch.Tensor | None = None,
+        token_type_ids: torch.Tensor | None = None,
+        role_ids: torch.Tensor | None = None,
+        output_attentions: bool | None = None,
+        output_hidden_states: bool | None = None,
+        return_dict: bool = True,  # generate() always passes True
+    ) -> SourceOutput:
+        embeddings = self.backbone.get_input_embeddings()(input_ids)
+        if self.roles is not None:
+            if role_ids is None:
+                raise ValueError("this model needs `role_ids`: pass it everything that its processor returns")
+            embeddings = embeddings + self.roles(role_ids)
+        native_segments = {}
+        if self.segments is None:
+            native_segments["token_type_ids"] = token_type_ids
+        elif token_type_ids is not None:
+            embeddings = embeddings + self.segments(token_type_ids)
+        encoded = self.backbone(
+            inputs_embeds=embeddings,
+            attention_mask=attention_mask,
+            output_attentions=output_attentions,
+            output_hidden_states=output_hidden_states,
+            **native_segments,
+        )
+        return SourceOutput(
+            last_hidden_state=encoded.last_hidden_state,
+            hidden_states=encoded.hidden_states,
+            attentions=encoded.attentions,
+            source_ids=input_ids,
+        )
+
+
+class Bert2TransModel(PreTrainedModel, GenerationMixin):
+    """Writes the next turn from a passage and a history. Its inputs come from `NextTurnProcessor`."""
+
+    config: Bert2TransConfig
+    base_model_prefix = "bert2trans"
+    supports_gradient_checkpointing = True
+    accepts_loss_kwargs = False
+    _supports_sdpa = True
+
+    def __init__(self, config: Bert2TransConfig) -> None:
+        super().__init__(config)
+        self.encoder = SourceEncoder(config)
+        words = self.get_input_embeddings()
+        hidden_size, embedding_size = config.decoder.hidden_size, words.embedding_dim
+
+        self.decoder = BertModel(config.decoder, add_pooling_layer=False)  # eq. 4-6
+        self.decoder.set_input_embeddings(nn.Embedding(words.num_embeddings, embedding_size, words.padding_idx))
+        # ELECTRA's and ALBERT's word embeddings are narrower than their layers.
+        self.widen = nn.Identity() if embedding_size == hidden_size else nn.Linear(embedding_size, hidden_size)
+        words_name = next(name for name, module in self.named_modules() if module is words)
+        self._tied_weights_keys = {"decoder.embeddings.word_embeddings.weight": f"{words_name}.weight"}
+
+        outputs = config.shortlist_size or words.num_embeddings
+        self.copy_head = CopyHead(hidden_size, embedding_size, outputs, config.use_copy, config.output_reads_state)
+        self.boundary_head = nn.Linear(hidden_size, 2, bias=False) if config.history_mode == "detect" else None
+        self.span_head = SpanHead(hidden_size, config.max_answer_length) if config.max_answer_length else None
+        self.post_init()
+
+    def _init_weights(self, module: nn.Module) -> None:
+        super()._init_weights(module)
+        if isinstance(module, CopyHead):
+            ids = torch.arange(len(module.shortlist))
+            if self.config.shortlist_size:
+                ids.fill_(self.config.pad_token_id)  # empty places, which `extend_shortlist` fills
+            initialization.copy_(module.shortlist, ids)
+
+    @classmethod
+    def from_encoder_pretrained(cls, name: str, config: Bert2TransConfig, warm_start_decoder: bool = True) -> Self:
+        """Start a model from the pretrained encoder `name`, which `config.encoder` describes.
+
+        With `warm_start_decoder`, the decoder starts as the encoder's first layers, as far as those are laid out like
+        BERT's, and its cross-attention as their self-attention.
+        """
+        model = cls(config)
+        pretrained = AutoModel.from_pretrained(name, dtype=model.dtype).state_dict()
+        model.encoder.backbone.load_state_dict({key: pretrained[key] for key in model.encoder.backbone.state_dict()})
+        with torch.no_grad():
+            if warm_start_decoder:
+                for key, weight in model.decoder.named_parameters():
+                    twin = pretrained.get(key.replace("crossattention", "attention"))
+                    if twin is not None and twin.shape == weight.shape:
+                        weight.copy_(twin)
+            model.copy_head.output.weight.copy_(model.get_input_embeddings()(model.copy_head.shortlist))
+        return model
+
+    def get_input_embeddings(self) -> nn.Embedding:
+        return self.encoder.backbone.get_input_embeddings()
+
+    def set_input_embeddings(self, value: nn.Embedding) -> None:
+        self.encoder.backbone.set_input_embeddings(value)
+        self.decoder.set_input_embeddings(value)
+
+    @torch.no_grad()
+    def extend_shortlist(self, pieces: Sequence[int]) -> None:
+        """Let the model generate `pieces`, given most useful first. Call it before making an optimizer.
+
+        A new model takes the first `config.shortlist_size` of them. A trained one keeps what it has and adds them all.
+        """
+        if self.config.shortlist_size is None:
+            return
+        head = self.copy_head
+        filled = head.shortlist != self.config.pad_token_id
+        known = {self.config.pad_token_id, *head.shortlist.tolist()}
+        new = [piece for piece in dict.fromkeys(pieces) if piece not in known]
+        ids = head.shortlist.new_tensor(new if filled.any() else new[: self.config.shortlist_size])
+        head.set_shortlist(
+            torch.cat([head.shortlist[filled], ids]),
+            torch.cat([head.output.weight[filled], self.get_input_embeddings()(ids)]),
+            torch.cat([head.output.bias[filled], head.output.bias.min().expand(len(ids))]),
+        )
+        self.config.shortlist_size = len(head.shortlist)
+
+    def prepare_decoder_input_ids_from_labels(self, labels: torch.Tensor) -> torch.Tensor:
+        shifted = nn.functional.pad(labels[:, :-1], (1, 0), value=self.config.decoder_start_token_id)
+        return shifted.masked_fill(shifted == IGNORE, self.config.pad_token_id)
+
+    def score_spans(self, **inputs: torch.Tensor) -> torch.Tensor:
+        """The probability that a person would ask about each span, laid out as in `SpanHead`."""
+        if self.span_head is None:
+            raise ValueError("this model has no answer selection head: train it with `max_answer_length` set")
+        return self.span_head(self.encoder(**inputs).last_hidden_state).sigmoid()
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: torch.Tensor | None = None,
+        attention_mask: torch.Tensor | None = None,
+        token_type_ids: torch.Tensor | None = None,
+        role_ids: torch.Tensor | None = None,
+        decoder_input_ids: torch.Tensor | None = None,
+        decoder_attention_mask: torch.Tensor | None = None,
+        encoder_outputs: SourceOutput | None = None,
+        cache: Cache | None = None,
+        labels: torch.Tensor | None = None,
+        boundary_labels: torch.Tensor | None = None,
+        span_labels: torch.Tensor | None = None,
+        use_cache: bool | None = None,
+        skip_logits: bool = False,
+        output_attentions: bool | None = None,
+        output_hidden_states: bool | None = None,
+        **kwargs: Any,
+    ) -> Bert2TransOutput:
+        """Run the encoder, unless `encoder_outputs` is given, then the decoder and the heads.
+
+        Args:
+            labels: `(batch, steps)`, the target's pieces and the end piece.
+            boundary_labels: `(batch, source)`, 1 where a turn begins and 0 elsewhere in the history.
+            span_labels: `(batch, source, max_answer_length)`, 1 for a span that was asked about and 0 for the others.
+            skip_logits: Leave out the vocabulary-sized `logits`, which the loss does not need.
+
+        Labels of -100 are ignored. Only the losses read labels; the encoder never does.
+        """
+        flags = {"output_attentions": output_attentions, "output_hidden_states": output_hidden_states}
+        if encoder_outputs is None:
+            encoder_outputs = self.encoder(input_ids, attention_mask, token_type_ids, role_ids, **flags)
+        source, source_ids = encoder_outputs.last_hidden_state, encoder_outputs["source_ids"]
+        if attention_mask is None:
+            attention_mask = torch.ones_like(source_ids)
+        if decoder_input_ids is None:
+            if labels is None:
+                raise ValueError("pass `labels` or `decoder_input_ids`, or call `generate()`")
+            decoder_input_ids = self.prepare_decoder_input_ids_from_labels(labels)
+
+        decoded = self.decoder(
+            inputs_embeds=self.widen(self.decoder.get_input_embeddings()(decoder_input_ids)),
+            attention_mask=decoder_attention_mask,
+            encoder_hidden_states=source,
+            encoder_attention_mask=attention_mask,
+            cache=cache,
+            use_cache=labels is None if use_cache is None else use_cache,
+            **flags,
+        )
+        next_piece = self.copy_head(decoded.last_hidden_state, source, source_ids, attention_mask)
+        boundary_logits = None if self.boundary_head is None else self.boundary_head(source).float()  # eq. 3
+
+        rows = len(source)
+        losses: dict[str, torch.Tensor] = {}
+        label_log_probs = None
+        if labels is not None:
+            label_log_probs = next_piece.log_probs_of(labels).masked_fill(labels == IGNORE, 0)
+            losses["generation_loss"] = -label_log_probs.sum() / rows  # eq. 12
+        if boundary_labels is not None and boundary_logits is not None:
+            total = nn.functional.cross_entropy(boundary_logits.mT, boundary_labels, reduction="sum")
+            losses["boundary_loss"] = total / rows  # eq. 11
+        if span_labels is not None and self.span_head is not None:
+            scored = (span_labels != IGNORE).flatten(1).any(1)  # most rows of a batch are turns, which have no spans
+            targets = span_labels[scored].float()
+            total = nn.functional.binary_cross_entropy_with_logits(
+                self.span_head(source[scored]), targets.clamp(min=0), weight=targets != IGNORE, reduction="sum"
+            )
+            losses["selection_loss"] = total / rows
+
+        return Bert2TransOutput(
+            loss=self.joint_loss(losses),
+            logits=None if skip_logits else next_piece.log_probs(self.config.decoder.vocab_size),
+            cache=decoded.cache,
+            decoder_hidden_states=decoded.hidden_states,
+            decoder_attentions=decoded.attentions,
+            cross_attentions=decoded.cross_attentions,
+            encoder_last_hidden_state=source,
+            encoder_hidden_states=encoder_outputs.hidden_states,
+            encoder_attentions=encoder_outputs.attentions,
+            label_log_probs=label_log_probs,
+            boundary_logits=boundary_logits,
+            copy_attention=next_piece.copy_attention if output_attentions else None,
+            **losses,
+        )
+
+    def joint_loss(self, losses: dict[str, torch.Tensor]) -> torch.Tensor | None:
+        """Eq. 13, plus the answer selection loss."""
+        share = self.config.generation_loss_weight if "boundary_loss" in losses else 1
+        weights = {
+            "generation_loss": share,
+            "boundary_loss": 1 - share,
+            "selection_loss": self.config.selection_loss_weight,
+        }
+        return torch.stack([weights[name] * loss for name, loss in losses.items()]).sum() if losses else None

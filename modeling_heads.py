@@ -1,0 +1,96 @@
+"""Output heads: the next piece, by generating or copying, and the spans that are worth a question."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+IGNORE = -100
+# The probability of a piece that can be neither generated nor copied. It keeps the loss and its gradient finite.
+FLOOR = 1e-20
+
+
+def producible(log_probs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    """Marks the labels that are no padding and that the model could have generated or copied."""
+    return (labels != IGNORE) & (log_probs > math.log(2 * FLOOR))
+
+
+@dataclass
+class NextPiece:
+    """A distribution over the next piece, as a list of candidates. An id that stands twice has the sum of its shares.
+
+    Attributes:
+        ids: `(batch, candidates)`, the shortlist followed by the source.
+        probs: `(batch, steps, candidates)`.
+        copy_attention: `(batch, steps, source)`, W of eq. 7.
+    """
+
+    ids: torch.Tensor
+    probs: torch.Tensor
+    copy_attention: torch.Tensor
+
+    def log_probs(self, vocab_size: int) -> torch.Tensor:
+        """Log-probabilities of the whole vocabulary, `(batch, steps, vocab_size)`."""
+        floor = self.probs.new_full((*self.probs.shape[:2], vocab_size), FLOOR)
+        return floor.scatter_add_(2, self.ids[:, None].expand_as(self.probs), self.probs).log()
+
+    def log_probs_of(self, pieces: torch.Tensor) -> torch.Tensor:
+        """Log-probabilities of one piece a step, `(batch, steps)`, with no vocabulary-sized work."""
+        return ((self.probs * (self.ids[:, None] == pieces[..., None])).sum(-1) + FLOOR).log()
+
+
+class CopyHead(nn.Module):
+    """The copy mechanism, eq. 7-10. Row `i` of `output` scores the piece `shortlist[i]`."""
+
+    def __init__(self, hidden_size: int, embedding_size: int, size: int, use_copy: bool, reads_state: bool) -> None:
+        super().__init__()
+        self.reads_state = reads_state
+        self.query = nn.Linear(hidden_size, hidden_size)
+        self.transform = nn.Sequential(
+            nn.Linear(hidden_size * (2 if reads_state else 1), embedding_size), nn.GELU(), nn.LayerNorm(embedding_size)
+        )
+        self.output = nn.Linear(embedding_size, size)
+        self.gate = nn.Linear(2 * hidden_size, 1) if use_copy else None
+        self.shortlist = nn.Buffer(torch.arange(size))
+
+    def forward(
+        self, states: torch.Tensor, source: torch.Tensor, source_ids: torch.Tensor, source_mask: torch.Tensor
+    ) -> NextPiece:
+        """`states` is `(batch, steps, hidden)` and `source` is `(batch, source, hidden)`."""
+        scores = (self.query(states) @ source.mT).float() * source.shape[-1] ** -0.5
+        attention = scores.masked_fill(source_mask[:, None] == 0, -torch.inf).softmax(-1)  # W, eq. 7
+        attended = attention.to(source.dtype) @ source  # F', eq. 7
+        both = torch.cat([attended, states], dim=-1)
+        generated = self.output(self.transform(both if self.reads_state else attended)).float().softmax(-1)  # M, eq. 8
+        shortlist = self.shortlist.expand(len(states), -1)
+        if self.gate is None:
+            return NextPiece(shortlist, generated, attention)
+        gate = self.gate(both).float()  # P_gen is its sigmoid, eq. 9
+        probs = torch.cat([gate.sigmoid() * generated, (-gate).sigmoid() * attention], dim=-1)  # eq. 10
+        return NextPiece(torch.cat([shortlist, source_ids], dim=-1), probs, attention)
+
+    @torch.no_grad()
+    def set_shortlist(self, ids: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> None:
+        self.shortlist = nn.Buffer(ids)
+        self.output.weight, self.output.bias = nn.Parameter(weight), nn.Parameter(bias)
+        self.output.out_features = len(ids)
+
+
+class SpanHead(nn.Module):
+    """Scores each span of up to `max_length` pieces by its first piece, its last piece and its length."""
+
+    def __init__(self, hidden_size: int, max_length: int, span_size: int = 128) -> None:
+        super().__init__()
+        self.first = nn.Linear(hidden_size, span_size)
+        self.last = nn.Linear(hidden_size, span_size)
+        self.length = nn.Embedding(max_length, span_size)
+        self.score = nn.Linear(span_size, 1)
+
+    def forward(self, source: torch.Tensor) -> torch.Tensor:
+        """Logits `(batch, source, max_length)`: entry `[b, i, n]` is the span from piece `i` to piece `i + n`."""
+        max_length = self.length.num_embeddings
+        last = nn.functional.pad(self.last(source), (0, 0, 0, max_length - 1)).unfold(1, max_length, 1).mT
+        spans = self.first(source)[:, :, None] + last + self.length.weight.to(last.dtype)
+        # About one span in 200 is asked about. Starting there spares the shared encoder a violent first few steps.
+        return self.score(spans.relu()).squeeze(-1).float() - 5.0

@@ -1,0 +1,324 @@
+"""Rows to tensors and ids to text, for training and inference alike."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch.nn.utils.rnn import pad_sequence
+from transformers import BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
+
+from .configuration import Bert2TransConfig
+from .locating import Match, conversation_position, locate_answer
+from .modeling_heads import IGNORE
+from .rows import Row, check_row
+from .segmentation import PLAIN_PUNCTUATION, Span, fold, pack, split_sentences
+from .spelling import Speller, usual_forms
+
+Features = dict[str, np.ndarray]
+NO_ROLE, SPAN_ROLE, ANSWER_ROLE, NEWEST_TURN_ROLE = range(4)
+MAX_TURN_LENGTH = 128
+# Answer selection reads whole sentences, in chunks about as long as an input for a question.
+CHUNK_LENGTH = 112
+# How far around the window, in characters, the passage is consulted on whether a word is a name.
+SPELLING_REACH = 1500
+
+
+class Pieces(NamedTuple):
+    """A text's piece ids, where each starts and ends in the text, and the word that each belongs to."""
+
+    ids: list[int]
+    starts: list[int]
+    ends: list[int]
+    words: list[int]
+
+    def covering(self, span: Span) -> tuple[int, int]:
+        """The first piece in `span` and the one after its last."""
+        first = bisect_right(self.ends, span.start)
+        return first, max(first, bisect_left(self.starts, span.end))
+
+    def begins_word(self, index: int) -> bool:
+        return index in (0, len(self.ids)) or self.words[index] != self.words[index - 1]
+
+
+class Source(NamedTuple):
+    """One row as the encoder reads it.
+
+    Attributes:
+        features: The encoder's inputs.
+        boundaries: Labels for eq. 3.
+        window: The part of the passage that is read.
+        match: The answer's place in the passage.
+    """
+
+    features: Features
+    boundaries: np.ndarray
+    window: Span
+    match: Match | None
+
+
+class Chunk(NamedTuple):
+    """Part of a passage as the answer selection head reads it.
+
+    Attributes:
+        features: The encoder's inputs.
+        spans: `(source, max_answer_length, 2)`, each span's character offsets, or -1 where it is no candidate.
+    """
+
+    features: Features
+    spans: np.ndarray
+
+
+@lru_cache(maxsize=128)  # the rows of one conversation share a passage and most turns
+def split_pieces(tokenizer: PreTrainedTokenizerBase, text: str) -> Pieces:
+    encoded = tokenizer(
+        text.translate(PLAIN_PUNCTUATION),
+        add_special_tokens=False,
+        split_special_tokens=True,  # a "[SEP]" that the user wrote is ordinary text
+        return_offsets_mapping=True,
+        verbose=False,
+    )
+    offsets = encoded["offset_mapping"]
+    return Pieces(
+        encoded["input_ids"], [start for start, _ in offsets], [end for _, end in offsets], encoded.word_ids()
+    )
+
+
+class NextTurnProcessor(ProcessorMixin):
+    """Lays a row out as `[CLS] passage [SEP] history answer [SEP]`, and spells generated ids as the row does.
+
+    The settings are those of `Bert2TransConfig`; `from_config` copies them. `casing` holds, separated by spaces, the
+    form that vocabulary words usually have inside a sentence, which an uncased tokenizer loses.
+
+    Example:
+        >>> inputs = processor(rows)
+        >>> processor.batch_decode(model.generate(**inputs), rows)
+    """
+
+    SETTINGS = ("history_mode", "history_turns", "answer_window", "max_source_length", "max_answer_length")
+
+    def __init__(
+        self,
+        tokenizer: PreTrainedTokenizerBase,
+        history_mode: str = "detect",
+        history_turns: int = 6,
+        answer_window: Sequence[int] | None = None,
+        max_source_length: int = 512,
+        max_answer_length: int | None = None,
+        casing: str = "",
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(tokenizer, **kwargs)
+        self.history_mode = history_mode
+        self.history_turns = history_turns
+        self.answer_window = answer_window
+        self.max_source_length = max_source_length
+        self.max_answer_length = max_answer_length
+        self.casing = casing
+
+    @classmethod
+    def from_config(cls, config: Bert2TransConfig, tokenizer: PreTrainedTokenizerBase, casing: str = "") -> Self:
+        return cls(tokenizer, casing=casing, **{name: getattr(config, name) for name in cls.SETTINGS})
+
+    @property
+    def model_input_names(self) -> list[str]:
+        return ["input_ids", "attention_mask", "token_type_ids", *(["role_ids"] * (self.history_mode == "roles"))]
+
+    def __call__(self, rows: Row | Iterable[Row], return_tensors: str = "pt") -> BatchFeature:
+        """Padded tensors for one row or several. Rows with a `target` get labels."""
+        if return_tensors != "pt":
+            raise ValueError('return_tensors must be "pt"')
+        return self.collate([self.encode(row) for row in as_rows(rows)])
+
+    def pieces(self, text: str) -> Pieces:
+        return split_pieces(self.tokenizer, text)
+
+    def encode(self, row: Row) -> Features:
+        """One row's unpadded inputs, and its labels if it has a `target`."""
+        source = self.read(row)
+        features = dict(source.features)
+        if row.get("target") is not None:
+            target = self.pieces(row["target"]).ids[:MAX_TURN_LENGTH]
+            features["labels"] = np.array([*target, self.tokenizer.sep_token_id], dtype=np.int32)
+            if self.history_mode == "detect":
+                features["boundary_labels"] = source.boundaries
+        return features
+
+    def read(self, row: Row) -> Source:
+        """Check a row, find its answer, and choose what the encoder sees."""
+        check_row(row)
+        text, history, answer = row.get("passage") or "", row.get("history") or [], row.get("answer")
+        dialogue, dialogue_roles, boundaries = self.lay_out_dialogue(history, answer)
+
+        passage, room = self.pieces(text), self.max_source_length - len(dialogue) - 3
+        match = None if answer is None else locate_answer(text, answer, history, row.get("answer_start"))
+        if answer is None:
+            first, last, low, high = 0, 0, 0, min(room, len(passage.ids))
+        else:
+            focus = match.span if match else Span(*[conversation_position(text, history)] * 2)
+            first, last = passage.covering(focus)
+            last = min(last, first + room)
+            low, high = self.choose_window(passage, first, last, room)
+        passage_roles = [SPAN_ROLE if first <= index < last else NO_ROLE for index in range(low, high)]
+
+        return Source(
+            self.assemble(passage.ids[low:high], passage_roles, dialogue, dialogue_roles),
+            np.array([IGNORE] * (high - low + 2) + boundaries + [IGNORE], dtype=np.int8),
+            Span(passage.starts[low], passage.ends[high - 1]) if high > low else Span(0, 0),
+            match,
+        )
+
+    def lay_out_dialogue(self, history: Sequence[str], answer: str | None) -> tuple[list[int], list[int], list[int]]:
+        """Ids, roles and boundary labels of the newest turns and the answer, in at most half of the input."""
+        newest_first = list(enumerate(history[::-1][: self.history_turns], NEWEST_TURN_ROLE))
+        ids: list[int] = []
+        roles: list[int] = []
+        boundaries: list[int] = []
+        for role, turn in newest_first if answer is None else [(ANSWER_ROLE, answer), *newest_first]:
+            separator = [self.tokenizer.sep_token_id] if ids and self.history_mode == "sep" else []
+            room = self.max_source_length // 2 - len(ids) - len(separator)
+            if pieces := self.pieces(turn).ids[: max(0, min(room, MAX_TURN_LENGTH))]:
+                pieces += separator
+                ids[:0] = pieces
+                roles[:0] = [role] * len(pieces)
+                boundaries[:0] = [1] + [0] * (len(pieces) - 1)
+        return ids, roles, boundaries
+
+    def choose_window(self, passage: Pieces, first: int, last: int, room: int) -> tuple[int, int]:
+        """The pieces to keep around `first:last`: whole words, `room` at most."""
+        before, after = self.answer_window or (room, room)
+        before, after = min(before, first), min(after, len(passage.ids) - last)
+        spare = room - (last - first)
+        # Where both sides cannot fit, what leads up to the answer gets two thirds.
+        before = min(before, max(spare - after, 2 * spare // 3))
+        low, high = first - before, last + min(after, spare - before)
+        while low < first and not passage.begins_word(low):
+            low += 1
+        while high > last and not passage.begins_word(high):
+            high -= 1
+        return low, high
+
+    def assemble(
+        self, passage: list[int], passage_roles: list[int], dialogue: list[int], dialogue_roles: list[int]
+    ) -> Features:
+        start, end = self.tokenizer.cls_token_id, self.tokenizer.sep_token_id
+        ids = [start, *passage, end, *dialogue, end]
+        features = {
+            "input_ids": ids,
+            "attention_mask": [1] * len(ids),
+            "token_type_ids": [0] * (len(passage) + 2) + [1] * (len(dialogue) + 1),
+            "role_ids": [NO_ROLE, *passage_roles, NO_ROLE, *dialogue_roles, NO_ROLE],
+        }
+        return {name: np.array(features[name], dtype=np.int32) for name in self.model_input_names}
+
+    def chunks(self, text: str) -> Iterator[Chunk]:
+        """Cut a passage for answer selection. A candidate is a run of whole words within one sentence."""
+        if self.max_answer_length is None:
+            raise ValueError("answer selection needs `max_answer_length`")
+        passage, limit = self.pieces(text), min(CHUNK_LENGTH, self.max_source_length - 3)
+        # Counted in pieces, with overlong sentences cut.
+        sentences = [
+            Span(start, min(start + limit, last))
+            for first, last in map(passage.covering, split_sentences(text))
+            for start in range(first, last, limit)
+        ]
+        offsets = np.array([passage.starts, passage.ends], dtype=np.int32).T
+        begins = np.array([passage.begins_word(index) for index in range(len(passage.ids) + 1)])
+        sentence_of = np.searchsorted([sentence.end for sentence in sentences], np.arange(len(offsets)), side="right")
+        for low, high in pack(sentences, lambda sentence: sentence.end - sentence.start, limit):
+            first = np.arange(low, high)[:, None]
+            reach = first + np.arange(self.max_answer_length)
+            last = reach.clip(max=high - 1)
+            valid = (reach < high) & begins[first] & begins[last + 1] & (sentence_of[first] == sentence_of[last])
+            spans = np.where(
+                valid[..., None], np.stack(np.broadcast_arrays(offsets[first, 0], offsets[last, 1]), -1), -1
+            )
+            features = self.assemble(passage.ids[low:high], [NO_ROLE] * (high - low), [], [])
+            yield Chunk(features, np.pad(spans, [(1, 2), (0, 0), (0, 0)], constant_values=-1))
+
+    def encode_selection(self, passage: str, answers: Iterable[Span]) -> Iterator[Features]:
+        """Training examples for answer selection, from the spans of `passage` that people asked about."""
+        asked = np.array(list(answers)).reshape(-1, 2)
+        for features, spans in self.chunks(passage):
+            is_asked = (spans[:, :, None] == asked).all(-1).any(-1)
+            labels = np.where(spans[..., 0] < 0, IGNORE, is_asked).astype(np.int8)
+            yield {**features, "span_labels": labels, "labels": np.array([IGNORE], dtype=np.int32)}
+
+    def collate(self, batch: Sequence[Features]) -> BatchFeature:
+        """Pad examples into tensors. Labels that only some examples have are ignored for the others."""
+        tensors = {}
+        for name in dict.fromkeys(name for features in batch for name in features):
+            like = next(features[name] for features in batch if name in features)
+            padding = IGNORE if name.endswith("labels") else self.tokenizer.pad_token_id if name == "input_ids" else 0
+            arrays = [
+                features[name]
+                if name in features
+                else np.full((1 if name == "labels" else len(features["input_ids"]), *like.shape[1:]), padding)
+                for features in batch
+            ]
+            tensors[name] = pad_sequence([torch.from_numpy(a).long() for a in arrays], True, padding)
+        return BatchFeature(tensors)
+
+    def learn_casing(self, texts: Iterable[str]) -> None:
+        """Add the usual forms of words in `texts` to `casing`. Only vocabulary words, so no private word is saved."""
+        vocabulary = self.tokenizer.get_vocab()
+        learnt = {key: form for key, form in usual_forms(texts).items() if key in vocabulary}
+        self.casing = " ".join(sorted((learnt | read_casing(self.casing)).values()))
+
+    def decode(self, ids: Sequence[int] | torch.Tensor, row: Row | None = None, **kwargs: Any) -> str:
+        """The text of generated ids or labels. Give the row that they answer, so that its words keep their spelling."""
+        return self.spell([ids], row or {}, self.read(row).window if row else Span(0, 0))[0]
+
+    def batch_decode(self, sequences: Any, rows: Row | Iterable[Row] | None = None, **kwargs: Any) -> list[str]:
+        """`decode` for each sequence. With `num_return_sequences`, each row serves its own run of sequences."""
+        rows = as_rows(rows or {})
+        each, extra = divmod(len(sequences), len(rows))
+        if extra:
+            raise ValueError(f"{len(sequences)} sequences cannot come from {len(rows)} rows")
+        return [self.decode(ids, rows[index // each]) for index, ids in enumerate(sequences)]
+
+    def spell(self, sequences: Iterable[Any], row: Row, window: Span) -> list[str]:
+        """The text of several outputs for one row, of whose passage the model read `window`."""
+        passage = row.get("passage") or ""
+        turns = [row.get("answer") or "", *(row.get("history") or [])[::-1][: self.history_turns]]
+        nearby = Span(max(0, window.start - SPELLING_REACH), window.end + SPELLING_REACH)
+        speller = Speller(passage, window, nearby, turns, read_casing(self.casing))
+        is_question = row.get("answer") is not None
+        is_cased = self.pieces("A").ids != self.pieces("a").ids
+        texts = [self.plain_text(ids, [window.of(passage), *turns]) for ids in sequences]
+        return [speller.write(text, is_question, is_cased) for text in texts]
+
+    def plain_text(self, ids: Any, sources: list[str]) -> str:
+        """The tokenizer's text for `ids`, with each unknown piece replaced by the characters it was copied from."""
+        unknown = self.tokenizer.unk_token_id
+        kept = [piece for piece in map(int, ids) if piece == unknown or piece not in self.unspoken]
+        text = self.tokenizer.decode(kept, clean_up_tokenization_spaces=False).removeprefix("##")
+        originals = [
+            (pieces.ids[index - 1 : index], source[pieces.starts[index] : pieces.ends[index]])
+            for source in (sources if unknown in kept else [])
+            for pieces in [self.pieces(source)]
+            for index, piece in enumerate(pieces.ids)
+            if piece == unknown
+        ]
+        for index in (index for index, piece in enumerate(kept) if piece == unknown):
+            # The first unused one that follows the same piece, else the first unused one.
+            original = min(originals, key=lambda found: found[0] != kept[index - 1 : index], default=([], ""))
+            if len(originals) > 1:
+                originals.remove(original)
+            text = text.replace(self.tokenizer.unk_token, original[1], 1)
+        return text
+
+    @cached_property
+    def unspoken(self) -> frozenset[int]:
+        return frozenset([IGNORE, *self.tokenizer.all_special_ids])
+
+
+@lru_cache(maxsize=4)
+def read_casing(casing: str) -> dict[str, str]:
+    return {fold(form): form for form in casing.split()}
+
+
+def as_rows(rows: Row | Iterable[Row]) -> list[Row]:
+    return [rows] if isinstance(rows, Mapping | str) else list(rows)

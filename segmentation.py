@@ -1,0 +1,93 @@
+"""Words and sentences of English text, as character spans."""
+
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+import regex
+
+# One character for one, so that offsets into the original text stay valid.
+PLAIN_PUNCTUATION = str.maketrans("‘’‚ʼ´`“”„‐‑−", "''''''\"\"\"---")
+
+# Split as BERT does: each punctuation mark and each Chinese character stands alone. Invisible characters are skipped.
+WORD = regex.compile(
+    r"(?V1)[[\p{L}\p{N}]--[\p{Han}ʼ]][[\p{L}\p{N}\p{M}\p{Cf}]--[\p{Han}ʼ]]*|[^\s\p{Cc}\p{Cf}\p{M}]\p{M}*"
+)
+UNSEEN = regex.compile(r"[\p{Mn}\p{Cf}]")
+SENTENCE_GAP = regex.compile(
+    r"""(?<=[.!?]["'”’)\]]{0,2})
+        (?<!\b(?:\p{Lu}|Mrs?|Ms|Dr|Prof|St|Mt|Gen|Col|Lt|Sgt|Capt|Gov|Sen|Rep|Rev|No|Fig|vs|e\.g|i\.e
+                 |Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\.)
+        \s+(?=["'“‘(\[]?[^\p{Ll}\s])
+      | \n[^\S\n]*\n""",
+    regex.VERBOSE,
+)
+FUNCTION_WORDS = frozenset(
+    """a about after an and are as at be been before but by can could did do does for from had has have he her him his
+    how if in into is it its many much not of on or s she so t than that the their them then there these they this to
+    was were what when where which who whom whose why with would you""".split()  # noqa: SIM905
+)
+
+
+class Span(NamedTuple):
+    """The characters `text[start:end]`."""
+
+    start: int
+    end: int
+
+    def of(self, text: str) -> str:
+        return text[self.start : self.end]
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.start < other.end and other.start < self.end
+
+
+class Word(NamedTuple):
+    """A word or a punctuation mark. `key` is the same however it is capitalised, accented or quoted."""
+
+    key: str
+    start: int
+    end: int
+
+    @property
+    def is_mark(self) -> bool:
+        return not self.key[:1].isalnum()
+
+
+@lru_cache(maxsize=65536)
+def fold(word: str) -> str:
+    return UNSEEN.sub("", unicodedata.normalize("NFKD", word.translate(PLAIN_PUNCTUATION)).casefold())
+
+
+def split_words(text: str) -> list[Word]:
+    return [Word(fold(match[0]), *match.span()) for match in WORD.finditer(text)]
+
+
+def word_keys(text: str) -> list[str]:
+    """The keys of the words, without punctuation."""
+    return [word.key for word in split_words(text) if not word.is_mark]
+
+
+def split_sentences(text: str) -> list[Span]:
+    """Sentences end at a full stop that is no abbreviation's, or at a blank line. A line break is only a space."""
+    edges = [0, *(edge for gap in SENTENCE_GAP.finditer(text) for edge in gap.span()), len(text)]
+    sentences = []
+    for start, end in zip(edges[::2], edges[1::2], strict=True):
+        if sentence := text[start:end].strip():
+            start = text.index(sentence, start)
+            sentences.append(Span(start, start + len(sentence)))
+    return sentences
+
+
+def pack(spans: Iterable[Span], size: Callable[[Span], int], limit: int) -> Iterator[Span]:
+    """Join neighbouring spans while their sizes add up to `limit` or less. A larger span stays whole."""
+    group, total = None, 0
+    for span in spans:
+        if group and total + size(span) > limit:
+            yield group
+            group, total = None, 0
+        group = Span(group.start if group else span.start, span.end)
+        total += size(span)
+    if group:
+        yield group
