@@ -1,0 +1,78 @@
+"""The command line of `train.py`: a YAML recipe, any key of which an option can override."""
+
+import dataclasses
+import json
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import yaml
+from huggingface_hub.errors import StrictDataclassError
+from transformers import HfArgumentParser, PreTrainedConfig
+
+from nextturn_command.parsing import OneLineParser, did_you_mean
+
+from ..configuration import Bert2TransConfig
+from ..datasets_scripts.files import read_text
+from ..rows import InputError
+from ..trainers.cpu import tune_process
+from ..trainers.joint import JointTrainingArguments
+from ..trainers.recipe import Recipe, run
+
+# The encoder and its tokenizer decide these.
+DERIVED = {"encoder", "decoder", "pad_token_id", "decoder_start_token_id", "eos_token_id", "tie_word_embeddings"}
+SETTINGS = sorted(
+    {field.name for field in dataclasses.fields(Bert2TransConfig)}
+    - {field.name for field in dataclasses.fields(PreTrainedConfig)}
+    - DERIVED
+)
+
+
+class RecipeParser(OneLineParser, HfArgumentParser):
+    def __init__(self) -> None:
+        usage = "accelerate launch train.py RECIPE [--any_argument VALUE]"
+        super().__init__([Recipe, JointTrainingArguments], prog="train.py", usage=usage)
+        for name in SETTINGS:
+            self.add_argument(f"--{name}", type=yaml.safe_load, default=..., help="See Bert2TransConfig.")
+
+    def recipe_options(self, path: str) -> list[str]:
+        """A recipe as the options that it stands for, so that both are checked alike."""
+        try:
+            recipe = yaml.safe_load(read_text(path))
+        except yaml.YAMLError as error:
+            raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
+        if not isinstance(recipe, dict):
+            raise InputError(f"{path}: a recipe is a list of 'key: value' lines")
+        options = []
+        for key, value in recipe.items():
+            if f"--{key}" not in self.options:
+                keys = [option[2:] for option in self.options if "-" not in option[2:]]
+                raise InputError(f"{path}: unknown key {key}; {did_you_mean(str(key), keys)}")
+            if key in SETTINGS or isinstance(value, dict):
+                options += [f"--{key}", json.dumps(value)]
+            elif value is False and key.endswith("strategy"):  # YAML reads a bare `no` as false
+                options += [f"--{key}", "no"]
+            elif value is not None:
+                options += [f"--{key}", *map(str, value if isinstance(value, list) else [value])]
+        return options
+
+    def parse(self, words: Sequence[str]) -> tuple[Recipe, dict[str, Any], JointTrainingArguments]:
+        self.check_options(words)
+        if words and not words[0].startswith("-"):
+            words = [*self.recipe_options(words[0]), *words[1:]]
+        try:
+            recipe, args, extra = self.parse_args_into_dataclasses(list(words), look_for_args_file=False)
+            settings = {name: value for name, value in vars(extra).items() if value is not ...}
+            Bert2TransConfig(**settings)
+        except (ValueError, StrictDataclassError) as error:
+            raise InputError(" ".join(str(error.__cause__ or error).split())) from None
+        return recipe, settings, args
+
+
+def main(words: Sequence[str] | None = None) -> None:
+    parser = RecipeParser()
+    tune_process()
+    try:
+        run(*parser.parse(sys.argv[1:] if words is None else words))
+    except InputError as error:
+        parser.error(str(error))

@@ -1,0 +1,1 @@
+"""Scripts that turn corpora and the user's own files into rows."""

@@ -1,0 +1,99 @@
+"""CoQA (Reddy et al. 2019) as rows for question generation.
+
+The split that the BERT2Trans paper used is not available. This one follows its rule: stories stay whole, and a question
+answered by yes, no or unknown stays in the history but is no target.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import datasets
+
+from ..locating import PLACELESS, PassageIndex, match_at
+from ..rows import InputError, Row
+from ..segmentation import word_keys
+
+URL = "https://nlp.stanford.edu/data/coqa/coqa-train-v1.0.json"
+SPLITS = ("train", "validation", "test")
+
+
+def split_of(story: str) -> str:
+    """Hashing the text needs no story id, so every copy of the corpus splits the same way."""
+    bucket = int(hashlib.sha1(story.encode(), usedforsecurity=False).hexdigest(), 16) % 10
+    return {0: "test", 1: "validation"}.get(bucket, "train")
+
+
+def find_in_rationale(story: str, answer: dict[str, Any]) -> int | None:
+    """The offset of the span in the answer's rationale that has the best word F1 with it."""
+    start, end = answer["span_start"], answer["span_end"]
+    if start < 0:
+        return None
+    # Rationales were marked with a mouse, and often begin or end inside a word.
+    while start > 0 and story[start - 1 : start + 1].isalnum():
+        start -= 1
+    while end < len(story) and story[end - 1 : end + 1].isalnum():
+        end += 1
+    text = answer["input_text"].strip()
+    match = PassageIndex(story[start:end]).find_next(text, 0)
+    return start + match.span.start if match and match_at(story, text, start + match.span.start) else None
+
+
+def story_rows(story: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    history: list[str] = []
+    for question, answer in zip(story["questions"], story["answers"], strict=True):
+        target, text = question["input_text"].strip(), answer["input_text"].strip()
+        if target and text and word_keys(text) not in PLACELESS:
+            yield {
+                "id": f"{story['id']}-{question['turn_id']}",
+                "source": story["source"],
+                "passage": story["story"],
+                "history": history,
+                "answer": text,
+                "answer_start": find_in_rationale(story["story"], answer),
+                "target": target,
+            }
+        history = [*history, target, text]
+
+
+class CoQA(datasets.GeneratorBasedBuilder):
+    """Reads `coqa-train-v1.0.json` from `data_dir`, or downloads it."""
+
+    # The cache key holds no hash of this code, so raise the version with every change to the rows.
+    VERSION = datasets.Version("1.0.0")
+
+    @staticmethod
+    def scored_rows(rows: Iterable[Row]) -> list[Row]:
+        """The scoring protocol: no first turns, as in the paper, and no `answer_start`, as in a user's rows."""
+        return [{**row, "answer_start": None} for row in rows if row["history"]]
+
+    def _info(self) -> datasets.DatasetInfo:
+        text = datasets.Value("string")
+        return datasets.DatasetInfo(
+            description=__doc__,
+            homepage="https://stanfordnlp.github.io/coqa/",
+            license="By source: CC BY-SA 4.0 (Wikipedia, Gutenberg), Apache (CNN), MSR-LA (MCTest), RACE's own terms",
+            features=datasets.Features(
+                id=text,
+                source=text,
+                passage=text,
+                history=datasets.List(text),
+                answer=text,
+                answer_start=datasets.Value("int32"),
+                target=text,
+            ),
+        )
+
+    def _split_generators(self, dl_manager: datasets.DownloadManager) -> list[datasets.SplitGenerator]:
+        path = Path(self.config.data_dir, Path(URL).name) if self.config.data_dir else Path(dl_manager.download(URL))
+        if not path.is_file():
+            raise InputError(f"{path}: no such file; get it from {URL}")
+        stories = json.loads(path.read_bytes())["data"]
+        return [datasets.SplitGenerator(split, {"stories": tuple(stories), "split": split}) for split in SPLITS]
+
+    def _generate_examples(self, stories: Iterable[dict[str, Any]], split: str) -> Iterator[tuple[str, Row]]:
+        for story in stories:
+            if split_of(story["story"]) == split:
+                yield from ((row["id"], row) for row in story_rows(story))

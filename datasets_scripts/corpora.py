@@ -1,0 +1,27 @@
+"""Public corpora by name."""
+
+from pathlib import Path
+
+import datasets
+
+from ..rows import InputError, nearest
+from .coqa import CoQA
+
+CORPORA = {"coqa": CoQA}
+
+
+def is_corpus(name: str) -> bool:
+    """Whether `name` is a corpus rather than a file of rows."""
+    if name not in CORPORA and not Path(name).exists() and (meant := nearest(name, CORPORA, cutoff=0.7)):
+        raise InputError(f"{name}: no such file or corpus; did you mean {meant!r}?")
+    return name in CORPORA
+
+
+def load_corpus(name: str, data_dir: str | None = None) -> datasets.DatasetDict:
+    """The splits of a corpus, read from its published files in `data_dir` or downloaded."""
+    builder = CORPORA[name](data_dir=str(Path(data_dir).resolve()) if data_dir else None)
+    try:
+        builder.download_and_prepare()
+    except OSError as error:
+        raise InputError(f"cannot get {name} ({error}); give the folder of a local copy as the data dir") from None
+    return builder.as_dataset()

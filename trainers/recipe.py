@@ -1,0 +1,135 @@
+"""Running a recipe: build or load a model, train it from where it last stopped, and save it."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoTokenizer, GenerationConfig, set_seed
+
+from ..configuration import Bert2TransConfig, decoder_like
+from ..datasets_scripts.corpora import is_corpus, load_corpus
+from ..datasets_scripts.files import read_rows
+from ..loading import load
+from ..modeling_bert2trans import Bert2TransModel
+from ..processing import NextTurnProcessor
+from ..rows import InputError, Row
+from .joint import JointTrainer, JointTrainingArguments
+
+FLOAT8 = torch.float8_e4m3fn
+ADJUSTABLE = {"answer_window", "max_source_length", "generation_loss_weight", "selection_loss_weight"}
+
+
+def option(default: Any, text: str) -> Any:
+    return field(default=default, metadata={"help": text})
+
+
+@dataclass
+class Recipe:
+    """What to train, and on what. `JointTrainingArguments` says how."""
+
+    dataset: str = field(metadata={"help": "A corpus (coqa) or a JSON Lines file of rows."})
+    data_dir: str | None = option(None, "Folder with the corpus's published files. Default: download them.")
+    validation_file: str | None = option(None, "JSON Lines file of validation rows. Default: the corpus's own.")
+    max_train_rows: int | None = option(None, "Train on only the first rows.")
+    max_validation_rows: int | None = option(None, "Validate on only the first rows.")
+    model: str | None = option(None, "Checkpoint to fine-tune: a built-in name, a folder or a Hub id.")
+    encoder: str | None = option(None, "Pretrained encoder to build a new model on.")
+    decoder_layers: int = option(2, "Layers of a new model's decoder.")
+    warm_start_decoder: bool = option(True, "Start a new model's decoder from the encoder's first layers.")
+    encoder_dropout: float | None = option(None, "Dropout on a new encoder's states. Default: the encoder's own.")
+    attention_dropout: float | None = option(None, "Dropout on a new model's attention weights. Default: BERT's.")
+    freeze_embeddings: bool = option(False, "Do not train the word embeddings.")
+    float8: bool = option(False, "Store the finished model's matrices in 8 bits, a quarter of the size.")
+
+
+def load_rows(recipe: Recipe) -> tuple[list[Row], list[Row]]:
+    if is_corpus(recipe.dataset):
+        corpus = load_corpus(recipe.dataset, recipe.data_dir)
+        train, validation = corpus["train"].to_list(), corpus["validation"].to_list()
+    else:
+        train, validation = read_rows(recipe.dataset, required=["target"]), []
+    if recipe.validation_file:
+        validation = read_rows(recipe.validation_file, required=["target"])
+    return train[: recipe.max_train_rows], validation[: recipe.max_validation_rows]
+
+
+def new_model(recipe: Recipe, settings: dict[str, Any]) -> tuple[Bert2TransModel, NextTurnProcessor]:
+    name = str(recipe.encoder)
+    dropout = {"hidden_dropout_prob": recipe.encoder_dropout, "attention_probs_dropout_prob": recipe.attention_dropout}
+    dropout = {key: value for key, value in dropout.items() if value is not None}
+    try:
+        tokenizer, encoder = AutoTokenizer.from_pretrained(name), AutoConfig.from_pretrained(name, **dropout)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot load encoder {name!r}: {str(error).splitlines()[0]}") from error
+    dropout.pop("hidden_dropout_prob", None)
+    ids = {
+        "pad_token_id": tokenizer.pad_token_id,
+        "decoder_start_token_id": tokenizer.cls_token_id,
+        "eos_token_id": tokenizer.sep_token_id,
+    }
+    decoder = decoder_like(encoder, recipe.decoder_layers, **dropout)
+    config = Bert2TransConfig(encoder=encoder, decoder=decoder, **ids, **settings)
+    model = Bert2TransModel.from_encoder_pretrained(name, config, recipe.warm_start_decoder)
+    model.generation_config = GenerationConfig(
+        num_beams=5,
+        use_cache=True,
+        length_penalty=1.0,
+        max_new_tokens=32,
+        min_new_tokens=1,
+        no_repeat_ngram_size=3,
+        suppress_tokens=[tokenizer.cls_token_id],
+        **ids,
+    )
+    return model, NextTurnProcessor.from_config(config, tokenizer)
+
+
+def last_whole_checkpoint(output_dir: str) -> str | None:
+    """The trainer writes its state last, so a checkpoint whose state can be read is complete."""
+    steps = {}
+    for state in Path(output_dir).glob("checkpoint-*/trainer_state.json"):
+        try:
+            steps[json.loads(state.read_bytes())["global_step"]] = str(state.parent)
+        except json.JSONDecodeError:
+            continue
+    return steps[max(steps)] if steps else None
+
+
+def save_float8(model: Bert2TransModel, folder: str) -> None:
+    """Save large matrices as 8-bit floats. `from_pretrained` reads them back as trainable float32."""
+    weights = {
+        name: weight.detach().to(FLOAT8) if weight.ndim == 2 and weight.numel() > 100_000 else weight.detach()
+        for name, weight in [*model.named_parameters(), ("copy_head.shortlist", model.copy_head.shortlist)]
+    }
+    model.save_pretrained(folder, state_dict=weights)
+
+
+def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments) -> None:
+    """Train by `recipe`, with `settings` for the `Bert2TransConfig`, and leave the model in `args.output_dir`."""
+    if bool(recipe.model) == bool(recipe.encoder):
+        raise InputError("give either 'model', to fine-tune a checkpoint, or 'encoder', to build a new one")
+    train, validation = load_rows(recipe)
+    if not validation and args.eval_strategy != "no":
+        raise InputError("'eval_strategy' needs validation rows: give a 'validation_file', or set it to \"no\"")
+    if recipe.model and (fixed := settings.keys() - ADJUSTABLE):
+        raise InputError(f"{min(fixed)!r} shapes the weights, so it cannot be set when fine-tuning")
+    set_seed(args.seed)
+    if recipe.model:
+        model, processor = load(recipe.model, **settings)
+    else:
+        model, processor = new_model(recipe, settings)
+    if recipe.freeze_embeddings:
+        words = model.get_input_embeddings().weight.requires_grad_(False)
+        if recipe.float8:
+            words.copy_(words.to(FLOAT8))  # train on the values that will be saved
+
+    trainer = JointTrainer(model, args, processor, train, validation or None)
+    trainer.train(resume_from_checkpoint=args.resume_from_checkpoint or last_whole_checkpoint(args.output_dir))
+    if args.should_save:
+        if recipe.float8:
+            save_float8(model, args.output_dir)
+        else:
+            model.save_pretrained(args.output_dir)
+        processor.save_pretrained(args.output_dir)
+        trainer.save_state()

@@ -1,0 +1,32 @@
+"""The order of training examples."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from torch.utils.data import Sampler
+
+# Lengths are blurred by up to this many pieces, so that a batch is not all of one kind and changes between epochs.
+LENGTH_NOISE = 6
+
+
+class SimilarLengthSampler(Sampler[int]):
+    """Yields runs of `batch_size` examples of similar length, in an order that the seed and the epoch decide.
+
+    The library's length-grouped sampler draws from the global generator, so a resumed run would see another order.
+    """
+
+    def __init__(self, lengths: Sequence[int], batch_size: int, seed: int) -> None:
+        self.lengths, self.batch_size, self.seed, self.epoch = np.array(lengths), batch_size, seed, 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __iter__(self) -> Iterator[int]:
+        random = np.random.default_rng([self.seed, self.epoch])
+        order = np.argsort(self.lengths + random.uniform(0, LENGTH_NOISE, len(self)))
+        whole = len(self) - len(self) % self.batch_size
+        batches = random.permutation(order[:whole].reshape(-1, self.batch_size))
+        return iter([*batches.ravel().tolist(), *order[whole:].tolist()])
