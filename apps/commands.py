@@ -1,0 +1,98 @@
+"""What the `nextturn` commands do, once their arguments are parsed."""
+
+import io
+import json
+import sys
+from argparse import Namespace
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any, TextIO
+
+from tqdm import tqdm
+from transformers.utils import logging
+
+from .. import AskPipeline, pipeline
+from ..datasets_scripts.files import read_rows, read_text
+from ..loading import DEFAULT_MODEL
+from ..planning import default_turns
+from ..rows import MAX_CHARACTERS, InputError
+from .writers import WRITERS, as_json
+
+ROWS_AT_ONCE = 512
+
+
+def progress(total: int, unit: str, results: TextIO) -> tqdm:
+    """A bar for long jobs, shown on a terminal unless the results are going there too."""
+    return tqdm(total=total, unit=unit, delay=3, leave=False, disable=results.isatty() or None)
+
+
+def open_output(path: str | None) -> AbstractContextManager[TextIO]:
+    try:
+        return nullcontext(sys.stdout) if path is None else Path(path).open("x", encoding="utf-8")
+    except FileExistsError:
+        raise InputError(f"{path} already exists; remove it or choose another name") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+
+
+def ask(args: Namespace) -> None:
+    documents = {path: read_text(path, MAX_CHARACTERS) for path in dict.fromkeys(args.files)}
+    asker = pipeline("ask", args.model or DEFAULT_MODEL)
+    wanted = {path: args.turns or default_turns(text) for path, text in documents.items()}
+    with open_output(args.output) as output, progress(sum(wanted.values()), "turn", output) as bar:
+        for path, text in documents.items():
+            made = 0
+            for number, conversation in enumerate(asker.stream(text, wanted[path]), 1):
+                record = {"id": f"{path}#{number}", "source": path, **conversation}
+                print(WRITERS[args.format](record), file=output, flush=True)
+                made += len(conversation["turns"])
+                bar.update(len(conversation["turns"]))
+            if made < (args.turns or 1):
+                note = f"{path}: {made} of {wanted[path]} turns; nothing else in the text gave a new question"
+                bar.write(f"nextturn ask: {note}", file=sys.stderr)
+
+
+def predict(args: Namespace) -> None:
+    rows = read_rows(args.rows)
+    writer = pipeline("next-turn", args.model or DEFAULT_MODEL)
+    with progress(len(rows), "row", sys.stdout) as bar:
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            results = writer(rows[start : start + ROWS_AT_ONCE], args.batch_size)
+            print(*map(as_json, results), sep="\n", flush=True)
+            bar.update(len(results))
+
+
+def evaluate(args: Namespace) -> None:
+    # These take seconds to import, and only this command needs them.
+    from ..datasets_scripts.corpora import CORPORA, is_corpus, load_corpus
+    from ..evaluation.metrics import score_texts
+    from ..evaluation.scoring import score_model
+    from ..evaluation.selection import score_selection
+
+    if is_corpus(args.data):
+        splits = load_corpus(args.data, args.data_dir)
+        rows, corpus = splits[args.split].to_list()[: args.max_rows], splits["train"]["target"][:]
+        scored = CORPORA[args.data].scored_rows(rows)
+    else:
+        rows = scored = read_rows(args.data, required=["target"])[: args.max_rows]
+        corpus = []
+    if not scored:
+        raise InputError(f"{args.data}: no rows to score")
+
+    scores: dict[str, Any] = {"rows": len(scored)}
+    if args.model is None and all(isinstance(row.get("prediction"), str) for row in scored):
+        scores |= score_texts([row["prediction"] for row in scored], [row["target"] for row in scored])
+    else:
+        writer = pipeline("next-turn", args.model or DEFAULT_MODEL)
+        scores |= score_model(writer, scored, corpus, args.batch_size)
+        if writer.model.span_head is not None:
+            asker = AskPipeline(model=writer.model, processor=writer.processor)
+            scores["answer_selection"] = score_selection(asker, rows, args.batch_size)
+    print(json.dumps(json.loads(json.dumps(scores), parse_float=lambda text: round(float(text), 4)), indent=2))
+
+
+def run(command: str, args: Namespace) -> None:
+    logging.disable_progress_bar()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    {"ask": ask, "predict": predict, "evaluate": evaluate}[command](args)

@@ -1,0 +1,33 @@
+"""Scoring a model on rows."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+
+from transformers import BatchFeature
+
+from ..modeling_heads import IGNORE, producible
+from ..pipeline_turn import NextTurnPipeline
+from ..rows import Row
+from .metrics import Perplexity, score_texts
+
+
+def target_log_probs(writer: NextTurnPipeline, rows: Sequence[Row], batch_size: int | None) -> list[list[float]]:
+    """The log-probability of each piece of each row's target, or -inf where the model cannot produce it."""
+
+    def step(batch: BatchFeature) -> Iterator[list[float]]:
+        log_probs = writer.model(**batch, skip_logits=True).label_log_probs
+        log_probs = log_probs.masked_fill(~producible(log_probs, batch.labels), -math.inf)
+        return (row[labels != IGNORE].tolist() for row, labels in zip(log_probs, batch.labels, strict=True))
+
+    return writer.map_batches(step, [writer.processor.encode(row) for row in rows], batch_size)
+
+
+def score_model(
+    writer: NextTurnPipeline, rows: Sequence[Row], corpus: Iterable[str] = (), batch_size: int | None = None
+) -> dict[str, float]:
+    """All metrics, on the text that users get. `corpus` is for `Entropy`."""
+    targets = [row["target"] for row in rows]
+    predictions = [row["prediction"] for row in writer(rows, batch_size)]
+    log_probs = target_log_probs(writer, rows, batch_size)
+    perplexity = Perplexity(keep_in_memory=True).compute(predictions=log_probs, references=targets)
+    return score_texts(predictions, targets, corpus) | perplexity
