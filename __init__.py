@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import torch
 from transformers import AutoConfig, AutoModel, AutoModelForSeq2SeqLM, AutoProcessor
 from transformers.pipelines import PIPELINE_REGISTRY
 
@@ -36,9 +37,11 @@ for _task, _pipeline_class in PIPELINES.items():
     PIPELINE_REGISTRY.register_pipeline(_task, _pipeline_class, pt_model=AutoModelForSeq2SeqLM, type="text")
 
 
-def pipeline(task: str = "ask", model: str | Path = DEFAULT_MODEL, **kwargs: Any) -> Any:
+def pipeline(task: str = "ask", model: str | Path = DEFAULT_MODEL, dtype: Any = None, **kwargs: Any) -> Any:
     """The `ask` or `next-turn` pipeline on a built-in name, a folder or a Hub id. `kwargs` go to the pipeline."""
     if task not in PIPELINES:
         raise InputError(f"unknown task {task!r}; did you mean {nearest(task, PIPELINES)!r}?")
     loaded, processor = load(model)
+    if dtype not in (None, "auto"):
+        loaded.to(getattr(torch, dtype) if isinstance(dtype, str) else dtype)
     return PIPELINES[task](model=loaded, processor=processor, task=task, **kwargs)

@@ -28,6 +28,7 @@ class Bert2TransConfig(PreTrainedConfig):
         generation_loss_weight: The paper's lambda (eq. 13). Only `detect` has a boundary loss to weigh against.
         max_answer_length: Longest span, in pieces, that the answer selection head scores. `None` leaves the head out.
         selection_loss_weight: Weight of that head's loss.
+        pad_token_id, decoder_start_token_id, eos_token_id: The tokenizer's padding, `[CLS]` and `[SEP]` ids.
     """
 
     model_type = "bert2trans"
@@ -68,6 +69,9 @@ class Bert2TransConfig(PreTrainedConfig):
             raise ValueError("history_turns must be 0 or more")
         if self.answer_window is not None and (len(self.answer_window) != 2 or min(self.answer_window) < 0):
             raise ValueError("answer_window must be two counts: the pieces before the answer and the pieces after it")
+        positions = getattr(self.encoder, "max_position_embeddings", self.max_source_length)
+        if not 8 <= self.max_source_length <= positions:
+            raise ValueError(f"max_source_length must be between 8 and the encoder's limit, {positions}")
         if not 0 <= self.generation_loss_weight <= 1:
             raise ValueError("generation_loss_weight must be between 0 and 1")
 

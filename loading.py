@@ -10,10 +10,12 @@ from transformers import AutoConfig
 from .configuration import Bert2TransConfig
 from .modeling_bert2trans import Bert2TransModel
 from .processing import NextTurnProcessor
-from .rows import InputError, nearest
+from .rows import InputError, first_line, nearest
 
 CHECKPOINTS = Path(__file__).parent / "checkpoints"
 DEFAULT_MODEL = "bert2trans-coqa-small"
+# The settings that do not shape the weights.
+ADJUSTABLE = ("answer_window", "max_source_length", "generation_loss_weight", "selection_loss_weight")
 
 
 def checkpoint_path(name: str | Path) -> str:
@@ -29,13 +31,16 @@ def checkpoint_path(name: str | Path) -> str:
 
 def load(name: str | Path = DEFAULT_MODEL, **settings: Any) -> tuple[Bert2TransModel, NextTurnProcessor]:
     """A checkpoint's model and processor. `settings` replace those of its `Bert2TransConfig`."""
+    if fixed := settings.keys() - ADJUSTABLE:
+        raise InputError(f"{min(fixed)!r} cannot be set on a trained model; only {', '.join(ADJUSTABLE)} can")
     path = checkpoint_path(name)
     try:
         config = AutoConfig.from_pretrained(path, trust_remote_code=False, **settings)
         if not isinstance(config, Bert2TransConfig):
             raise ValueError(f"it is a {config.model_type} model, not one of nextturn's")
+        config.validate()
         saved = NextTurnProcessor.from_pretrained(path)
         model = Bert2TransModel.from_pretrained(path, config=config)
     except (OSError, ValueError, SafetensorError, StrictDataclassError) as error:
-        raise InputError(f"cannot load model {str(name)!r}: {str(error).splitlines()[0]}") from error
+        raise InputError(f"cannot load model {str(name)!r}: {first_line(error)}") from error
     return model, NextTurnProcessor.from_config(config, saved.tokenizer, saved.casing)

@@ -1,9 +1,12 @@
 """Finding an answer's place in its passage."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import accumulate
 from typing import Any, NamedTuple
+
+import regex
 
 from .segmentation import FUNCTION_WORDS, Span, split_words, word_keys
 
@@ -11,9 +14,17 @@ from .segmentation import FUNCTION_WORDS, Span, split_words, word_keys
 PLACELESS = (["yes"], ["no"], ["unknown"])
 # Conversations move forward, so going back a character counts as this many characters forward.
 BACKWARD_COST = 4
-REMEMBERED_ANSWERS = 20
+# A conversation's position is worked out from this many of its last answers, and this many characters of each.
+REMEMBERED_ANSWERS, REMEMBERED_CHARACTERS = 20, 200
+# A paraphrase is looked for near this many of its rarest words.
+ANCHORS = 4
 # A paraphrase marks a span as asked about only if it is at least this close to it.
 MIN_SELECTION_F1 = 0.5
+# The F1 of a span that has all of the answer's words, but in another order or without a sign such as $.
+ALMOST = 0.99
+
+INSIDE_NUMBER = regex.compile(r"(?<=\d[.,:])\d|(?<=\d)[.,:]\d")
+SIGN = regex.compile(r"[\p{Sc}\p{Sm}%#]")
 
 
 class Match(NamedTuple):
@@ -23,50 +34,87 @@ class Match(NamedTuple):
     f1: float
 
 
+class Wanted:
+    """An answer that is being looked for."""
+
+    def __init__(self, answer: str) -> None:
+        self.keys = word_keys(answer)
+        self.counts = Counter(self.keys)
+        self.telling = (self.counts.keys() - FUNCTION_WORDS) or set(self.keys)  # sharing only "the" is no match
+        self.signs = set(SIGN.findall(answer))
+        self.reach = 2 * len(self.keys) + 2  # the most tokens that a match may cover
+
+
 class PassageIndex:
     """The words of a passage, for matching that ignores case, accents, quote style and spacing."""
 
     def __init__(self, passage: str) -> None:
-        self.tokens = split_words(passage)
+        self.passage, self.tokens = passage, split_words(passage)
         self.places: dict[str, list[int]] = defaultdict(list)
         for place, token in enumerate(self.tokens):
             self.places[token.key].append(place)
+        # The keys with no spaces between them, and the place of the token that begins at each offset.
+        self.joined = "".join(token.key for token in self.tokens)
+        offsets = accumulate((len(token.key) for token in self.tokens), initial=0)
+        self.place_at = {offset: place for place, offset in enumerate(offsets)}
         self.found: dict[str, list[Match]] = {}
 
     def find(self, answer: str) -> list[Match]:
         """The places that match `answer` best, all equally well, in reading order."""
         if answer not in self.found:
-            self.found[answer] = self.find_exact(answer) or self.find_similar(answer)
+            self.found[answer] = self.find_exact(answer) or self.find_similar(Wanted(answer))
         return self.found[answer]
+
+    def cuts_number(self, span: Span) -> bool:
+        return any(INSIDE_NUMBER.match(self.passage, edge) for edge in span)
+
+    def runs_spelling(self, joined: str) -> Iterator[tuple[int, int]]:
+        offset = -1
+        while joined and (offset := self.joined.find(joined, offset + 1)) >= 0:
+            if offset in self.place_at and offset + len(joined) in self.place_at:
+                yield self.place_at[offset], self.place_at[offset + len(joined)]
 
     def find_exact(self, answer: str) -> list[Match]:
         keys = [token.key for token in split_words(answer)]
-        runs = (self.tokens[first : first + len(keys)] for first in self.places.get(keys[0], [])) if keys else ()
-        return [Match(Span(run[0].start, run[-1].end), 1.0) for run in runs if [token.key for token in run] == keys]
+        runs = {
+            Span(self.tokens[first].start, self.tokens[last - 1].end): (first, last)
+            for first, last in self.runs_spelling("".join(keys))
+        }
+        spans = [span for span in runs if not self.cuts_number(span)]
+        # The number of words tells "a way" from "away", and a capital inside a sentence tells "May" from "may".
+        spans = [span for span in spans if len(range(*runs[span])) == len(keys)] or spans
+        inside = (span for span in spans if runs[span][0] and not self.tokens[runs[span][0] - 1].is_mark)
+        if answer[:1].isupper() and any(span.of(self.passage) == answer for span in inside):
+            spans = [span for span in spans if self.passage[span.start].isupper()]
+        return [Match(span, 1.0) for span in spans]
 
-    def find_similar(self, answer: str) -> list[Match]:
-        keys = word_keys(answer)
-        wanted = Counter(keys)
-        telling = (wanted.keys() - FUNCTION_WORDS) or wanted.keys()  # sharing "the" with the answer is no match
-        best = 0.0
-        matches: list[Match] = []
-        for first in sorted(place for key in wanted for place in self.places.get(key, [])):
-            words = [token for token in self.tokens[first : first + 2 * len(keys) + 2] if not token.is_mark]
-            missing, shared, tells = dict(wanted), 0, False
-            for length, word in enumerate(words, 1):
-                if not missing.get(word.key):
-                    continue
-                missing[word.key] -= 1
-                shared += 1
-                tells = tells or word.key in telling
-                f1 = 2 * shared / (length + len(keys))
-                if f1 == 1 and [word.key for word in words[:length]] != keys:
-                    f1 = 0.99  # the same words in another order
-                if tells and f1 >= best:
-                    if f1 > best:
-                        best, matches = f1, []
-                    matches.append(Match(Span(words[0].start, word.end), f1))
-        return matches
+    def find_similar(self, wanted: Wanted) -> list[Match]:
+        present = sorted(wanted.telling & self.places.keys(), key=lambda key: (len(self.places[key]), key))
+        anchors = (place for key in present[:ANCHORS] for place in self.places[key])
+        firsts = {first for anchor in anchors for first in range(max(0, anchor - wanted.reach), anchor + 1)}
+        matches = [match for first in sorted(firsts) if (match := self.match_from(first, wanted))]
+        best = max((match.f1 for match in matches), default=0)
+        return [match for match in matches if match.f1 == best]
+
+    def match_from(self, first: int, wanted: Wanted) -> Match | None:
+        """The span with the best word F1 among those that begin at token `first` with one of the answer's words."""
+        if self.tokens[first].key not in wanted.counts:
+            return None
+        words = [token for token in self.tokens[first : first + wanted.reach] if not token.is_mark]
+        missing, shared, tells, best = dict(wanted.counts), 0, False, None
+        for length, word in enumerate(words, 1):
+            if not missing.get(word.key):
+                continue
+            missing[word.key] -= 1
+            shared += 1
+            tells = tells or word.key in wanted.telling
+            span, f1 = Span(words[0].start, word.end), 2 * shared / (length + len(wanted.keys))
+            if f1 == 1:
+                in_order = [word.key for word in words[:length]] == wanted.keys
+                f1 = 1 if in_order and wanted.signs <= set(span.of(self.passage)) else ALMOST
+            if tells and (best is None or f1 > best.f1) and not self.cuts_number(span):
+                best = Match(span, f1)
+        return best
 
     def find_next(self, answer: str, position: int) -> Match | None:
         """The best match that a conversation at `position` would come to first."""
@@ -84,21 +132,25 @@ index_passage = lru_cache(maxsize=8)(PassageIndex)
 def conversation_position(passage: str, history: Sequence[str]) -> int:
     """The offset that a history of questions and answers has reached: the end of its last answer that has a place."""
     position = 0
-    for answer in reversed(history[::-2][:REMEMBERED_ANSWERS]):
+    for turn in reversed(history[::-2][:REMEMBERED_ANSWERS]):
+        answer = turn[:REMEMBERED_CHARACTERS]
         if word_keys(answer) not in PLACELESS and (match := index_passage(passage).find_next(answer, position)):
             position = match.span.end
     return position
 
 
 def match_at(passage: str, answer: str, start: int) -> Match | None:
-    """The match that begins at `start`, which may be a paraphrase's."""
+    """The match that begins at `start`. It may be a paraphrase's, unless the answer itself begins a little later."""
     if passage.startswith(answer, start):
         return Match(Span(start, start + len(answer)), 1.0)
-    nearby = passage[start : start + 4 * len(answer) + 100]
-    match = PassageIndex(nearby).find_next(answer, 0)
-    if match is None or not set(word_keys(nearby)[:1]) & set(word_keys(answer)):
+    nearby = PassageIndex(passage[start : start + 4 * len(answer) + 100])
+    if not nearby.tokens:
         return None
-    return Match(Span(start, start + min(match.span.end, 2 * len(answer) + 20)), match.f1)
+    exact = next(iter(nearby.find_exact(answer)), None)
+    match = exact if exact and exact.span.start == nearby.tokens[0].start else nearby.match_from(0, Wanted(answer))
+    if match is None or (exact and match.f1 < 1 and exact.span.overlaps(match.span)):
+        return None
+    return Match(Span(start + match.span.start, start + match.span.end), match.f1)
 
 
 def locate_answer(passage: str, answer: str, history: Sequence[str] = (), start: int | None = None) -> Match | None:

@@ -158,7 +158,25 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         self.encoder.backbone.set_input_embeddings(value)
         self.decoder.set_input_embeddings(value)
 
+    def resize_token_embeddings(self, *args: Any, **kwargs: Any) -> nn.Embedding:
+        words = super().resize_token_embeddings(*args, **kwargs)
+        self.config.encoder.vocab_size = self.config.decoder.vocab_size = words.num_embeddings
+        if self.config.shortlist_size is None:
+            head = self.copy_head
+            self.set_outputs(head.shortlist < words.num_embeddings, range(len(head.shortlist), words.num_embeddings))
+        return words
+
     @torch.no_grad()
+    def set_outputs(self, keep: torch.Tensor, new: Sequence[int]) -> None:
+        """Keep the marked rows of the output layer, and add rows for `new` pieces, started from their embeddings."""
+        head = self.copy_head
+        ids = head.shortlist.new_tensor(new)
+        head.set_shortlist(
+            torch.cat([head.shortlist[keep], ids]),
+            torch.cat([head.output.weight[keep], self.get_input_embeddings()(ids)]),
+            torch.cat([head.output.bias[keep], head.output.bias.min().expand(len(ids))]),
+        )
+
     def extend_shortlist(self, pieces: Sequence[int]) -> None:
         """Let the model generate `pieces`, given most useful first. Call it before making an optimizer.
 
@@ -166,17 +184,11 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         """
         if self.config.shortlist_size is None:
             return
-        head = self.copy_head
-        filled = head.shortlist != self.config.pad_token_id
-        known = {self.config.pad_token_id, *head.shortlist.tolist()}
+        filled = self.copy_head.shortlist != self.config.pad_token_id
+        known = {self.config.pad_token_id, *self.copy_head.shortlist.tolist()}
         new = [piece for piece in dict.fromkeys(pieces) if piece not in known]
-        ids = head.shortlist.new_tensor(new if filled.any() else new[: self.config.shortlist_size])
-        head.set_shortlist(
-            torch.cat([head.shortlist[filled], ids]),
-            torch.cat([head.output.weight[filled], self.get_input_embeddings()(ids)]),
-            torch.cat([head.output.bias[filled], head.output.bias.min().expand(len(ids))]),
-        )
-        self.config.shortlist_size = len(head.shortlist)
+        self.set_outputs(filled, new if filled.any() else new[: self.config.shortlist_size])
+        self.config.shortlist_size = len(self.copy_head.shortlist)
 
     def prepare_decoder_input_ids_from_labels(self, labels: torch.Tensor) -> torch.Tensor:
         shifted = nn.functional.pad(labels[:, :-1], (1, 0), value=self.config.decoder_start_token_id)
@@ -206,7 +218,6 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         skip_logits: bool = False,
         output_attentions: bool | None = None,
         output_hidden_states: bool | None = None,
-        **kwargs: Any,
     ) -> Bert2TransOutput:
         """Run the encoder, unless `encoder_outputs` is given, then the decoder and the heads.
 

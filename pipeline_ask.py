@@ -47,15 +47,16 @@ class AskPipeline(RowPipeline):
             raise InputError(f"turns must be a whole number, 1 or more, not {turns!r}")
 
         spans = split_passages(document)
-        shares = share_turns(turns, [count_words(span.of(document)) for span in spans])
         sections = name_sections(document, spans) if len(spans) > 1 else [None]
-        parts = [
-            {"section": section, "passage": span.of(document), "length": share}
-            for section, span, share in zip(sections, spans, shares, strict=True)
-            if share
-        ]
-        for start in range(0, len(parts), CONVERSATIONS_AT_ONCE):
-            yield from self.run(parts[start : start + CONVERSATIONS_AT_ONCE], batch_size, **generate_kwargs)
+        parts = [{"section": name, "passage": span.of(document)} for name, span in zip(sections, spans, strict=True)]
+        groups = [parts[start : start + CONVERSATIONS_AT_ONCE] for start in range(0, len(parts), CONVERSATIONS_AT_ONCE)]
+        sizes = [sum(count_words(part["passage"]) for part in group) for group in groups]
+        owed = 0
+        for group, share in zip(groups, share_turns(turns, sizes), strict=True):
+            owed += share
+            for conversation in self.run(group, batch_size, **generate_kwargs, turns=owed) if owed else []:
+                owed -= len(conversation["turns"])
+                yield conversation
 
     def find_answers(self, passages: Sequence[str], batch_size: int | None = None) -> list[list[Answer]]:
         """The spans of each passage that are worth asking about. They may overlap."""
@@ -76,13 +77,16 @@ class AskPipeline(RowPipeline):
         return {"parts": parts}
 
     def _forward(
-        self, inputs: dict[str, Any], batch_size: int | None, turns: int | None = None, **generate_kwargs: Any
+        self, inputs: dict[str, Any], batch_size: int | None, turns: int, **generate_kwargs: Any
     ) -> dict[str, Any]:
-        parts = inputs["parts"]
-        answers = self.find_answers([part["passage"] for part in parts], batch_size)
-        talks = [Conversation(p["passage"], found, p["length"]) for p, found in zip(parts, answers, strict=True)]
+        passages = [part["passage"] for part in inputs["parts"]]
+        answers = self.find_answers(passages, batch_size)
+        # A passage's scores add up to the number of questions that a person would be expected to ask about it.
+        shares = share_turns(turns, [sum(answer.score for answer in found) for found in answers])
+        talks = list(map(Conversation, passages, answers, shares))
         # Every beam is a candidate, in case the best one repeats a question or gives its answer away.
-        beams = generate_kwargs.get("num_beams", self.model.generation_config.num_beams) or 1
+        defaults = generate_kwargs.get("generation_config") or self.model.generation_config
+        beams = generate_kwargs.get("num_beams", defaults.num_beams) or 1
         generate_kwargs.setdefault("num_return_sequences", beams)
         while steps := [(talk, plan[0]) for talk in talks if (plan := talk.plan())]:
             written = self.write_turns([talk.row(answer) for talk, answer in steps], batch_size, **generate_kwargs)

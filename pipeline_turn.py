@@ -1,13 +1,14 @@
 """The `next-turn` pipeline: rows in, rows with a `prediction` out."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from os import PathLike
 from typing import Any, TypeVar
 
 import torch
 from transformers import BatchFeature, Pipeline
 
 from .processing import Features, NextTurnProcessor, as_rows
-from .rows import InputError, Row, check_row
+from .rows import InputError, Row, check_rows
 
 BATCH_SIZE = 16
 Result = TypeVar("Result")
@@ -27,6 +28,10 @@ class RowPipeline(Pipeline):
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
         return {}, kwargs, {}
 
+    def save_pretrained(self, save_directory: str | PathLike, **kwargs: Any) -> None:
+        super().save_pretrained(save_directory, **kwargs)
+        self.processor.save_pretrained(save_directory)  # the library saves only its tokenizer
+
     def run(self, inputs: Any, batch_size: int | None, **kwargs: Any) -> Any:
         return self.run_single(inputs, {}, {**self._forward_params, **kwargs, "batch_size": batch_size}, {})
 
@@ -35,6 +40,8 @@ class RowPipeline(Pipeline):
     ) -> list[Result]:
         """`step`'s result for each example, in the order of `examples`."""
         size = batch_size or self._batch_size or BATCH_SIZE
+        if size < 1:
+            raise InputError(f"batch_size must be 1 or more, not {size}")
         order = sorted(range(len(examples)), key=lambda index: len(examples[index]["input_ids"]))
         results: dict[int, Result] = {}
         for start in range(0, len(order), size):
@@ -75,11 +82,7 @@ class NextTurnPipeline(RowPipeline):
         return results[0] if isinstance(rows, Mapping) else results
 
     def preprocess(self, rows: list[Row]) -> dict[str, Any]:
-        for index, row in enumerate(rows):
-            try:
-                check_row(row)
-            except InputError as error:
-                raise InputError(f"row {index}: {error}") from None
+        check_rows(rows)
         return {"rows": rows}
 
     def _forward(self, inputs: dict[str, Any], **kwargs: Any) -> dict[str, Any]:

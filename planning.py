@@ -56,9 +56,9 @@ def split_passages(text: str) -> list[Span]:
     return list(pack(units(), size, MAX_PASSAGE_WORDS))
 
 
-def share_turns(turns: int, sizes: Sequence[int]) -> list[int]:
+def share_turns(turns: int, sizes: Sequence[float]) -> list[int]:
     """Divide turns between passages in proportion to their sizes."""
-    shares, seen, given, total = [], 0, 0, sum(sizes)
+    shares, seen, given, total = [], 0.0, 0, sum(sizes) or 1
     for size in sizes:
         seen += size
         shares.append(round(turns * seen / total) - given)

@@ -15,7 +15,7 @@ from .locating import Match, conversation_position, locate_answer
 from .modeling_heads import IGNORE
 from .rows import Row, check_row
 from .segmentation import PLAIN_PUNCTUATION, Span, fold, pack, split_sentences
-from .spelling import Speller, usual_forms
+from .spelling import Speller, read_words, usual_forms
 
 Features = dict[str, np.ndarray]
 NO_ROLE, SPAN_ROLE, ANSWER_ROLE, NEWEST_TURN_ROLE = range(4)
@@ -120,6 +120,9 @@ class NextTurnProcessor(ProcessorMixin):
 
     @classmethod
     def from_config(cls, config: Bert2TransConfig, tokenizer: PreTrainedTokenizerBase, casing: str = "") -> Self:
+        ids = (tokenizer.cls_token_id, tokenizer.sep_token_id, tokenizer.pad_token_id)
+        if ids != (config.decoder_start_token_id, config.eos_token_id, config.pad_token_id):
+            raise ValueError(f"for this tokenizer, set decoder_start_token_id, eos_token_id and pad_token_id to {ids}")
         return cls(tokenizer, casing=casing, **{name: getattr(config, name) for name in cls.SETTINGS})
 
     @property
@@ -140,8 +143,9 @@ class NextTurnProcessor(ProcessorMixin):
         source = self.read(row)
         features = dict(source.features)
         if row.get("target") is not None:
-            target = self.pieces(row["target"]).ids[:MAX_TURN_LENGTH]
-            features["labels"] = np.array([*target, self.tokenizer.sep_token_id], dtype=np.int32)
+            # An overlong target loses its end piece too, or the model would learn to stop in mid-sentence.
+            target = [*self.pieces(row["target"]).ids, self.tokenizer.sep_token_id]
+            features["labels"] = np.array(target[:MAX_TURN_LENGTH], dtype=np.int32)
             if self.history_mode == "detect":
                 features["boundary_labels"] = source.boundaries
         return features
@@ -264,7 +268,8 @@ class NextTurnProcessor(ProcessorMixin):
     def learn_casing(self, texts: Iterable[str]) -> None:
         """Add the usual forms of words in `texts` to `casing`. Only vocabulary words, so no private word is saved."""
         vocabulary = self.tokenizer.get_vocab()
-        learnt = {key: form for key, form in usual_forms(texts).items() if key in vocabulary}
+        usual = usual_forms(written for text in texts for written in read_words(text))
+        learnt = {key: form for key, form in usual.items() if key in vocabulary}
         self.casing = " ".join(sorted((learnt | read_casing(self.casing)).values()))
 
     def decode(self, ids: Sequence[int] | torch.Tensor, row: Row | None = None, **kwargs: Any) -> str:

@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from huggingface_hub.errors import StrictDataclassError
+
 from .locating import match_at
 
 Row = Mapping[str, Any]
@@ -20,6 +22,12 @@ MAX_ANSWER_CHARACTERS = 2_000
 
 class InputError(ValueError):
     """A mistake in what the user gave. The message is one line, fit to print without a traceback."""
+
+
+def first_line(error: Exception) -> str:
+    """The gist of a library's error. A failed config check keeps it in the error's cause."""
+    cause = error.__cause__ if isinstance(error, StrictDataclassError) else None
+    return str(cause or error).strip().partition("\n")[0]
 
 
 def nearest(name: str, valid: Iterable[str], cutoff: float = 0.0) -> str | None:
@@ -39,7 +47,8 @@ def check_row(row: Any, required: Iterable[str] = ()) -> None:
         raise InputError(f"a row must be an object with fields such as 'passage', not {type(row).__name__}")
     for field, value in row.items():
         if field not in FIELDS:
-            if meant := nearest(field, FIELDS.keys() - row.keys(), cutoff=0.78):
+            absent = [name for name in FIELDS if name not in row and abs(len(name) - len(field)) <= 2]
+            if meant := nearest(field, absent, cutoff=0.8):
                 raise InputError(f"unknown field {field!r}; did you mean {meant!r}?")
         elif value is not None and not has_type(field, value):
             raise InputError(f"{field!r} must be {FIELDS[field]}")
@@ -61,3 +70,11 @@ def check_row(row: Any, required: Iterable[str] = ()) -> None:
         raise InputError(f"'answer' must have 1 to {MAX_ANSWER_CHARACTERS:,} characters")
     if start is not None and (answer is None or start < 0 or not match_at(passage, answer, start)):
         raise InputError(f"'answer_start' is {start}, but the answer does not begin there in 'passage'")
+
+
+def check_rows(rows: Iterable[Any], required: Iterable[str] = ()) -> None:
+    for index, row in enumerate(rows):
+        try:
+            check_row(row, required)
+        except InputError as error:
+            raise InputError(f"rows[{index}]: {error}") from None

@@ -2,7 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
+
+import regex
 
 from .segmentation import FUNCTION_WORDS, WORD, Span, Word, fold, split_sentences, split_words
 
@@ -11,42 +14,57 @@ HUGS_PREVIOUS = frozenset("?!.,;:%)]}-/°")
 HUGS_NEXT = frozenset("([{$£€¥#@-/")
 SENTENCE_MARKS = frozenset("?!,;")
 OPENING_MARKS = frozenset('"“‘:')
+SHORT_LINE = regex.compile(r"^[^\n]{1,80}(?<![.,;!?\"”\s])[^\S\n]*(?=\n)", regex.MULTILINE)
+# A word is a common one, not a name, if it is in lower case at least this often.
+COMMON_WORD_SHARE = 0.75
 
 
 class Written(NamedTuple):
-    """A word as a text has it. An `opener` begins a sentence or a quotation, so its capital proves nothing."""
+    """A word as a text has it.
 
-    key: str
+    Its capitals prove nothing if it is an `opener`, which begins a sentence or a quotation, or is in a `heading`.
+    """
+
+    word: Word
     form: str
     spaced: bool
     opener: bool
-
-    @property
-    def is_mark(self) -> bool:
-        return not self.key[:1].isalnum()
+    heading: bool
 
 
-def read_words(text: str) -> Iterator[tuple[Word, Written]]:
+def find_headings(text: str) -> Iterator[Span]:
+    """Short lines with no closing punctuation, in capitals or title case."""
+    for line in SHORT_LINE.finditer(text):
+        if all(not word[0].islower() or word in FUNCTION_WORDS for word in line[0].split()):
+            yield Span(*line.span())
+
+
+def read_words(text: str) -> Iterator[Written]:
+    in_heading = {offset for heading in find_headings(text) for offset in range(*heading)}
     for sentence in split_sentences(text):
         opener, previous_end = True, -1
         for match in WORD.finditer(text, *sentence):
             word = Word(fold(match[0]), *match.span())
             spaced = word.start != previous_end
-            if word.key in FUNCTION_WORDS and "\n" in text[previous_end : word.start]:
-                opener = True  # a heading has no full stop
-            yield word, Written(word.key, match[0], spaced, opener)
+            if word.key in FUNCTION_WORDS and "\n" in text[max(0, previous_end) : word.start]:
+                opener = True  # list items have no full stops
+            yield Written(word, match[0], spaced, opener or previous_end - 1 in in_heading, word.start in in_heading)
             opener = word.is_mark and (opener or match[0] in OPENING_MARKS or (word.key == "'" and spaced))
             previous_end = word.end
 
 
-def commonest_forms(words: Iterable[Written]) -> dict[str, str]:
-    counts = Counter((word.key, word.form) for word in words if not word.opener and word.key.isalpha())
-    return {key: form for (key, form), _ in reversed(counts.most_common())}
-
-
-def usual_forms(texts: Iterable[str]) -> dict[str, str]:
-    """How each word is most often written inside a sentence."""
-    return commonest_forms(written for text in texts for _, written in read_words(text))
+def usual_forms(words: Iterable[Written]) -> dict[str, str]:
+    """How words are most often written inside a sentence. Those that are often names too, like "rose", are left out."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for written in words:
+        if not written.opener and not written.heading and written.word.key.isalpha():
+            counts[written.word.key][written.form] += 1
+    commonest = {key: forms.most_common(1)[0] for key, forms in counts.items()}
+    return {
+        key: form
+        for key, (form, count) in commonest.items()
+        if not form.islower() or count >= COMMON_WORD_SHARE * counts[key].total()
+    }
 
 
 class Speller:
@@ -64,14 +82,13 @@ class Speller:
         self, passage: str, window: Span, nearby: Span, turns: Sequence[str], usual: Mapping[str, str]
     ) -> None:
         around = list(read_words(nearby.of(passage)))
-        seen = [written for word, written in around if window.start <= nearby.start + word.start < window.end]
-        self.texts = [seen, *([written for _, written in read_words(turn)] for turn in turns)]
-        self.local = commonest_forms(written for _, written in around)
-        self.usual = usual
+        seen = [written for written in around if window.start <= nearby.start + written.word.start < window.end]
+        self.texts = [seen, *(list(read_words(turn)) for turn in turns)]
+        self.local, self.usual = usual_forms(around), usual
         self.places: dict[str, list[tuple[int, int]]] = defaultdict(list)
         for number, text in enumerate(self.texts):
             for index, written in enumerate(text):
-                self.places[written.key].append((number, index))
+                self.places[written.word.key].append((number, index))
 
     def write(self, plain: str, is_question: bool, is_cased: bool) -> str:
         """Spell the tokenizer's text. If that `is_cased`, the model has chosen the capitals itself."""
@@ -81,7 +98,8 @@ class Speller:
         while index < len(words):
             run = self.copy(keys[index:]) or [self.guess(words[index], plain)]
             for offset, (form, spaced) in enumerate(run):
-                if offset == 0 or keys[index] in SENTENCE_MARKS:
+                is_prefix = offset == 0 and words[index].is_mark and len(run) > 1 and not run[1][1]  # -5, .NET
+                if (offset == 0 and not is_prefix) or keys[index] in SENTENCE_MARKS or not text:
                     spaced = needs_space(keys, index)
                 if is_cased and not words[index].is_mark:
                     form = plain[words[index].start : words[index].end]
@@ -103,30 +121,34 @@ class Speller:
         best: list[Written] = []
         best_rank, from_passage = (0, False, False), False
         for number, index in self.places.get(keys[0], []):
-            text = self.texts[number][index:]
-            length = next((n for n, (a, b) in enumerate(zip(keys, text, strict=False)) if a != b.key), None)
-            run = text[: length or len(keys)]
-            # Neither "of the" nor the "’s" of another word says anything about the words at hand.
-            if (run[0].is_mark and not run[0].spaced) or all(w.is_mark or w.key in FUNCTION_WORDS for w in run):
-                continue
+            pairs = zip(keys, self.texts[number][index : index + len(keys)], strict=False)
+            run = [written for _, written in takewhile(lambda pair: pair[0] == pair[1].word.key, pairs)]
             rank = (len(run), number == 0, run[0].form == self.local.get(keys[0]))
-            if rank > best_rank:
+            if is_telling(run) and rank > best_rank:
                 best, best_rank, from_passage = run, rank, number == 0
-        return [(self.mid_sentence(best, index, from_passage), word.spaced) for index, word in enumerate(best)]
+        return [(self.mid_sentence(best, index, from_passage), written.spaced) for index, written in enumerate(best)]
 
     def mid_sentence(self, run: list[Written], index: int, from_passage: bool) -> str:
         """The form that a word of a copied run has inside a sentence."""
-        word = run[index]
-        if word.key in FUNCTION_WORDS:
-            return word.form.lower() if word.opener and word.form.istitle() else word.form
-        if not from_passage and word.key in self.local:
-            return self.local[word.key]  # people type names carelessly; the passage has them right
-        if not word.opener or not word.form.istitle():
-            return word.form
-        if run[index + 1 :] and run[index + 1].form.istitle() and not run[index + 1].opener:
-            return word.form  # the start of a name such as "New York"
-        is_common = (self.local.get(word.key) or self.usual.get(word.key, word.form)).islower()
-        return word.form.lower() if is_common else word.form
+        (key, *_), form, _, opener, heading = run[index]
+        if key in FUNCTION_WORDS:
+            return form.lower() if heading or (opener and form.istitle()) else form
+        if key in self.local and (heading or not from_passage):  # people type names carelessly
+            return self.local[key]
+        if not heading and not (opener and form.istitle()):
+            return form
+        if not heading and any(after.form.istitle() and not after.opener for after in run[index + 1 : index + 2]):
+            return form  # the start of a name such as "New York"
+        return form.lower() if (self.local.get(key) or self.usual.get(key, form)).islower() else form
+
+
+def is_telling(run: list[Written]) -> bool:
+    """Whether a run shows how to spell the words at hand. "Of the" and another word's "’s" do not; "the WHO" does."""
+    if run[0].word.is_mark and not run[0].spaced:
+        return False
+    words = [written for written in run if not written.word.is_mark]
+    has_acronym = len(run) > 1 and any(len(written.form) > 1 and written.form.isupper() for written in words)
+    return has_acronym or any(written.word.key not in FUNCTION_WORDS for written in words)
 
 
 def needs_space(keys: list[str], index: int) -> bool:

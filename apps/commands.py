@@ -4,7 +4,8 @@ import io
 import json
 import sys
 from argparse import Namespace
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -26,20 +27,31 @@ def progress(total: int, unit: str, results: TextIO) -> tqdm:
     return tqdm(total=total, unit=unit, delay=3, leave=False, disable=results.isatty() or None)
 
 
-def open_output(path: str | None) -> AbstractContextManager[TextIO]:
+@contextmanager
+def open_output(path: str | None) -> Iterator[TextIO]:
+    """Standard output, or a new file. A file that is left empty is removed, so that it does not block a retry."""
+    if path is None:
+        yield sys.stdout
+        return
     try:
-        return nullcontext(sys.stdout) if path is None else Path(path).open("x", encoding="utf-8")
+        file = Path(path).open("x", encoding="utf-8")  # noqa: SIM115
     except FileExistsError:
         raise InputError(f"{path} already exists; remove it or choose another name") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+    try:
+        with file:
+            yield file
+    finally:
+        if not Path(path).stat().st_size:
+            Path(path).unlink()
 
 
 def ask(args: Namespace) -> None:
     documents = {path: read_text(path, MAX_CHARACTERS) for path in dict.fromkeys(args.files)}
-    asker = pipeline("ask", args.model or DEFAULT_MODEL)
     wanted = {path: args.turns or default_turns(text) for path, text in documents.items()}
     with open_output(args.output) as output, progress(sum(wanted.values()), "turn", output) as bar:
+        asker = pipeline("ask", args.model or DEFAULT_MODEL)
         for path, text in documents.items():
             made = 0
             for number, conversation in enumerate(asker.stream(text, wanted[path]), 1):
@@ -48,7 +60,7 @@ def ask(args: Namespace) -> None:
                 made += len(conversation["turns"])
                 bar.update(len(conversation["turns"]))
             if made < (args.turns or 1):
-                note = f"{path}: {made} of {wanted[path]} turns; nothing else in the text gave a new question"
+                note = f"{path}: {made} of {wanted[path]} turns; the model found no more new questions worth asking"
                 bar.write(f"nextturn ask: {note}", file=sys.stderr)
 
 
@@ -71,8 +83,10 @@ def evaluate(args: Namespace) -> None:
 
     if is_corpus(args.data):
         splits = load_corpus(args.data, args.data_dir)
-        rows, corpus = splits[args.split].to_list()[: args.max_rows], splits["train"]["target"][:]
+        rows, corpus = splits[args.split or "validation"].to_list()[: args.max_rows], splits["train"]["target"][:]
         scored = CORPORA[args.data].scored_rows(rows)
+    elif args.split or args.data_dir:
+        raise InputError("--split and --data-dir are for a corpus, not for a file of rows")
     else:
         rows = scored = read_rows(args.data, required=["target"])[: args.max_rows]
         corpus = []
@@ -80,10 +94,14 @@ def evaluate(args: Namespace) -> None:
         raise InputError(f"{args.data}: no rows to score")
 
     scores: dict[str, Any] = {"rows": len(scored)}
-    if args.model is None and all(isinstance(row.get("prediction"), str) for row in scored):
+    if args.model is None and any("prediction" in row for row in scored):
+        for number, row in enumerate(scored, 1):
+            if not isinstance(row.get("prediction"), str):
+                raise InputError(f"{args.data}: row {number} has no 'prediction'; add it, or give --model")
         scores |= score_texts([row["prediction"] for row in scored], [row["target"] for row in scored])
     else:
-        writer = pipeline("next-turn", args.model or DEFAULT_MODEL)
+        scores["model"] = args.model or DEFAULT_MODEL
+        writer = pipeline("next-turn", scores["model"])
         scores |= score_model(writer, scored, corpus, args.batch_size)
         if writer.model.span_head is not None:
             asker = AskPipeline(model=writer.model, processor=writer.processor)

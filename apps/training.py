@@ -14,7 +14,7 @@ from nextturn_command.parsing import OneLineParser, did_you_mean
 
 from ..configuration import Bert2TransConfig
 from ..datasets_scripts.files import read_text
-from ..rows import InputError
+from ..rows import InputError, first_line
 from ..trainers.cpu import tune_process
 from ..trainers.joint import JointTrainingArguments
 from ..trainers.recipe import Recipe, run
@@ -28,12 +28,20 @@ SETTINGS = sorted(
 )
 
 
+def setting(text: str) -> Any:
+    """A config value, written as JSON or as a bare word."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError:
+        return {"true": True, "false": False, "none": None}.get(text.lower(), text)
+
+
 class RecipeParser(OneLineParser, HfArgumentParser):
     def __init__(self) -> None:
         usage = "accelerate launch train.py RECIPE [--any_argument VALUE]"
         super().__init__([Recipe, JointTrainingArguments], prog="train.py", usage=usage)
         for name in SETTINGS:
-            self.add_argument(f"--{name}", type=yaml.safe_load, default=..., help="See Bert2TransConfig.")
+            self.add_argument(f"--{name}", type=setting, default=..., help="See Bert2TransConfig.")
 
     def recipe_options(self, path: str) -> list[str]:
         """A recipe as the options that it stands for, so that both are checked alike."""
@@ -48,7 +56,7 @@ class RecipeParser(OneLineParser, HfArgumentParser):
             if f"--{key}" not in self.options:
                 keys = [option[2:] for option in self.options if "-" not in option[2:]]
                 raise InputError(f"{path}: unknown key {key}; {did_you_mean(str(key), keys)}")
-            if key in SETTINGS or isinstance(value, dict):
+            if isinstance(value, dict) or (key in SETTINGS and not isinstance(value, str)):
                 options += [f"--{key}", json.dumps(value)]
             elif value is False and key.endswith("strategy"):  # YAML reads a bare `no` as false
                 options += [f"--{key}", "no"]
@@ -65,7 +73,7 @@ class RecipeParser(OneLineParser, HfArgumentParser):
             settings = {name: value for name, value in vars(extra).items() if value is not ...}
             Bert2TransConfig(**settings)
         except (ValueError, StrictDataclassError) as error:
-            raise InputError(" ".join(str(error.__cause__ or error).split())) from None
+            raise InputError(first_line(error)) from None
         return recipe, settings, args
 
 

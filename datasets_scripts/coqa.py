@@ -62,7 +62,7 @@ class CoQA(datasets.GeneratorBasedBuilder):
     """Reads `coqa-train-v1.0.json` from `data_dir`, or downloads it."""
 
     # The cache key holds no hash of this code, so raise the version with every change to the rows.
-    VERSION = datasets.Version("1.0.0")
+    VERSION = datasets.Version("1.1.0")
 
     @staticmethod
     def scored_rows(rows: Iterable[Row]) -> list[Row]:
@@ -90,7 +90,10 @@ class CoQA(datasets.GeneratorBasedBuilder):
         path = Path(self.config.data_dir, Path(URL).name) if self.config.data_dir else Path(dl_manager.download(URL))
         if not path.is_file():
             raise InputError(f"{path}: no such file; get it from {URL}")
-        stories = json.loads(path.read_bytes())["data"]
+        try:
+            stories = json.loads(path.read_bytes())["data"]
+        except (ValueError, KeyError):
+            raise InputError(f"{path}: damaged or not CoQA; get it again from {URL}") from None
         return [datasets.SplitGenerator(split, {"stories": tuple(stories), "split": split}) for split in SPLITS]
 
     def _generate_examples(self, stories: Iterable[dict[str, Any]], split: str) -> Iterator[tuple[str, Row]]:

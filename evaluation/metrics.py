@@ -102,7 +102,8 @@ class Perplexity(OfflineMetric):
     """Perplexity of the references, per piece and per word, each with one more for the end of the turn.
 
     `predictions` holds the natural log-probability of each piece. A piece that the model cannot produce is given as
-    -inf; it is left out of the perplexities and counted in `unproducible_share`.
+    -inf; it is counted in `unproducible_share` and left out of `perplexity`, and its turn is left out of
+    `word_perplexity`.
     """
 
     inputs = {"predictions": datasets.List(datasets.Value("float64")), "references": TEXT}
@@ -110,10 +111,11 @@ class Perplexity(OfflineMetric):
     def _compute(self, predictions: list[list[float]], references: list[str]) -> dict[str, float]:
         pieces = [log_prob for turn in predictions for log_prob in turn]
         finite = [log_prob for log_prob in pieces if math.isfinite(log_prob)]
-        words = sum(len(tokenize(text)) + 1 for text in references)
+        whole = [pair for pair in zip(predictions, references, strict=True) if math.isfinite(sum(pair[0]))]
+        words = sum(len(tokenize(text)) + 1 for _, text in whole)
         return {
-            "perplexity": math.exp(-fmean(finite)),
-            "word_perplexity": math.exp(-sum(finite) / words),
+            "perplexity": math.exp(-fmean(finite)) if finite else math.inf,
+            "word_perplexity": math.exp(-sum(sum(turn) for turn, _ in whole) / words) if whole else math.inf,
             "unproducible_share": 1 - len(finite) / len(pieces),
         }
 

@@ -1,24 +1,23 @@
 """The joint trainer: generation, turn boundaries and answer selection in one run."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import torch
 from torch.utils.data import DataLoader
 from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments
+from transformers.trainer_utils import EvalLoopOutput
 
 from ..locating import asked_spans
 from ..modeling_bert2trans import Bert2TransModel
-from ..modeling_heads import producible
 from ..processing import Features, NextTurnProcessor
-from ..rows import Row
+from ..rows import Row, check_rows
 from . import cpu
+from .losses import LossTotals
 from .sampling import SimilarLengthSampler
-
-LOSSES = ("generation_loss", "boundary_loss", "selection_loss")
 
 
 @dataclass
@@ -30,8 +29,12 @@ class JointTrainingArguments(Seq2SeqTrainingArguments):
     )
     bf16: bool | None = field(default=None, metadata={"help": "Mixed precision. Default: where the hardware has it."})
     remove_unused_columns: bool = False
+    predict_with_generate: bool = True
 
     def __post_init__(self) -> None:
+        for name in ("label_smoothing_factor", "train_sampling_strategy", "predict_with_generate"):
+            if getattr(self, name) != getattr(JointTrainingArguments, name):
+                raise ValueError(f"{name} cannot be changed for this trainer")
         self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
         if self.bf16 is None:
             has_cuda_bf16 = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
@@ -76,10 +79,16 @@ class JointTrainer(Seq2SeqTrainer):
         eval_dataset: Iterable[Row] | None = None,
         **kwargs: Any,
     ) -> None:
+        if not isinstance(args, JointTrainingArguments):
+            raise TypeError("`args` must be JointTrainingArguments")
         examples = None
         if train_dataset is not None:
             rows = list(train_dataset)
+            check_rows(rows, required=["target"])
             examples = encode_rows(processing_class, rows)
+            if limit := model.generation_config.max_new_tokens:  # let it write turns as long as nearly any target
+                lengths = [len(example["labels"]) for example in examples]
+                model.generation_config.max_new_tokens = max(limit, int(np.quantile(lengths, 0.99)))
             model.extend_shortlist(rank_target_pieces(examples, processing_class))
             processing_class.learn_casing(dict.fromkeys(row.get("passage") or row["target"] for row in rows))
         if args.use_cpu:
@@ -88,14 +97,13 @@ class JointTrainer(Seq2SeqTrainer):
             model=model,
             args=args,
             processing_class=processing_class,
-            data_collator=processing_class.collate,
+            data_collator=kwargs.pop("data_collator", processing_class.collate),
             train_dataset=examples,
             eval_dataset=eval_dataset,
             **kwargs,
         )
         self.label_names = ["labels"]
-        # Sums since the last log, by whether the model was training.
-        self.totals: dict[bool, Counter[str]] = {True: Counter(), False: Counter()}
+        self.training_losses, self.evaluation_losses = LossTotals(), LossTotals()
 
     def get_train_dataloader(self) -> DataLoader:
         sampler = SimilarLengthSampler(
@@ -114,7 +122,9 @@ class JointTrainer(Seq2SeqTrainer):
         )
         return self.accelerator.prepare(loader)
 
-    def get_eval_dataloader(self, eval_dataset: Iterable[Row] | None = None) -> DataLoader:
+    def get_eval_dataloader(self, eval_dataset: Iterable[Row] | str | None = None) -> DataLoader:
+        if isinstance(eval_dataset, str):
+            eval_dataset = self.eval_dataset[eval_dataset]
         rows = list(self.eval_dataset if eval_dataset is None else eval_dataset)
         # Predictions must line up with the rows, so selection examples join only where none are kept.
         selection = self.compute_metrics is None
@@ -144,25 +154,27 @@ class JointTrainer(Seq2SeqTrainer):
     def compute_loss(
         self, model: torch.nn.Module, inputs: dict[str, Any], return_outputs: bool = False, **kwargs: Any
     ) -> Any:
-        outputs = model(**inputs, skip_logits=model.training or self.compute_metrics is None)
-        rows = len(inputs["input_ids"])
-        log_probs = outputs.label_log_probs.detach()[producible(outputs.label_log_probs, inputs["labels"])]
-        self.totals[model.training].update(
-            {name: outputs[name].item() * rows for name in LOSSES if name in outputs},
-            rows=rows,
-            pieces=len(log_probs),
-            log_probability=log_probs.sum().item(),
-        )
-        return (outputs.loss, {"logits": outputs.logits}) if return_outputs else outputs.loss
+        outputs = model(**inputs, skip_logits=True)
+        (self.training_losses if model.training else self.evaluation_losses).add(inputs, outputs)
+        return (outputs.loss, {}) if return_outputs else outputs.loss
+
+    def prediction_step(
+        self, model: torch.nn.Module, inputs: dict[str, Any], prediction_loss_only: bool, **kwargs: Any
+    ) -> tuple[Any, Any, Any]:
+        """The loss where there are labels, and generated ids unless only the loss is wanted."""
+        loss = super().prediction_step(model, inputs, True)[0] if "labels" in inputs else None
+        if prediction_loss_only:
+            return loss, None, None
+        source = {name: inputs[name] for name in self.processing_class.model_input_names}
+        return loss, super().prediction_step(model, source, False, **kwargs)[1], inputs.get("labels")
+
+    def evaluation_loop(self, *args: Any, metric_key_prefix: str = "eval", **kwargs: Any) -> EvalLoopOutput:
+        output = super().evaluation_loop(*args, metric_key_prefix=metric_key_prefix, **kwargs)
+        means = self.evaluation_losses.pop_means(self.accelerator)
+        output.metrics.update({f"{metric_key_prefix}_{name}": mean for name, mean in means.items()})
+        return output
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
-        training = "eval_runtime" not in logs
-        if totals := self.totals[training]:
-            names = ("rows", "pieces", "log_probability", *LOSSES)
-            sums = torch.tensor([float(totals[name]) for name in names], device=self.args.device)
-            rows, pieces, log_probability, *losses = self.accelerator.reduce(sums, "sum").tolist()
-            prefix = "" if training else "eval_"
-            logs |= {prefix + name: loss / rows for name, loss in zip(LOSSES, losses, strict=True) if loss}
-            logs[prefix + "perplexity"] = math.exp(-log_probability / max(pieces, 1))
-            totals.clear()
+        if "loss" in logs:
+            logs |= self.training_losses.pop_means(self.accelerator)
         super().log(logs, start_time)

@@ -1,8 +1,7 @@
 """Running a recipe: build or load a model, train it from where it last stopped, and save it."""
 
-import json
-from dataclasses import dataclass, field
-from pathlib import Path
+import sys
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import torch
@@ -14,11 +13,12 @@ from ..datasets_scripts.files import read_rows
 from ..loading import load
 from ..modeling_bert2trans import Bert2TransModel
 from ..processing import NextTurnProcessor
-from ..rows import InputError, Row
+from ..rows import InputError, Row, first_line
 from .joint import JointTrainer, JointTrainingArguments
+from .run_folder import RunFolder
 
 FLOAT8 = torch.float8_e4m3fn
-ADJUSTABLE = {"answer_window", "max_source_length", "generation_loss_weight", "selection_loss_weight"}
+NEW_MODEL_KEYS = ("encoder", "decoder_layers", "warm_start_decoder", "encoder_dropout", "attention_dropout")
 
 
 def option(default: Any, text: str) -> Any:
@@ -62,7 +62,7 @@ def new_model(recipe: Recipe, settings: dict[str, Any]) -> tuple[Bert2TransModel
     try:
         tokenizer, encoder = AutoTokenizer.from_pretrained(name), AutoConfig.from_pretrained(name, **dropout)
     except (OSError, ValueError) as error:
-        raise InputError(f"cannot load encoder {name!r}: {str(error).splitlines()[0]}") from error
+        raise InputError(f"cannot load encoder {name!r}: {first_line(error)}") from error
     dropout.pop("hidden_dropout_prob", None)
     ids = {
         "pad_token_id": tokenizer.pad_token_id,
@@ -85,17 +85,6 @@ def new_model(recipe: Recipe, settings: dict[str, Any]) -> tuple[Bert2TransModel
     return model, NextTurnProcessor.from_config(config, tokenizer)
 
 
-def last_whole_checkpoint(output_dir: str) -> str | None:
-    """The trainer writes its state last, so a checkpoint whose state can be read is complete."""
-    steps = {}
-    for state in Path(output_dir).glob("checkpoint-*/trainer_state.json"):
-        try:
-            steps[json.loads(state.read_bytes())["global_step"]] = str(state.parent)
-        except json.JSONDecodeError:
-            continue
-    return steps[max(steps)] if steps else None
-
-
 def save_float8(model: Bert2TransModel, folder: str) -> None:
     """Save large matrices as 8-bit floats. `from_pretrained` reads them back as trainable float32."""
     weights = {
@@ -107,13 +96,20 @@ def save_float8(model: Bert2TransModel, folder: str) -> None:
 
 def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments) -> None:
     """Train by `recipe`, with `settings` for the `Bert2TransConfig`, and leave the model in `args.output_dir`."""
-    if bool(recipe.model) == bool(recipe.encoder):
+    if not recipe.model and not recipe.encoder:
         raise InputError("give either 'model', to fine-tune a checkpoint, or 'encoder', to build a new one")
+    for key in NEW_MODEL_KEYS if recipe.model else ():
+        if getattr(recipe, key) != getattr(Recipe, key):
+            raise InputError(f"{key!r} describes a new model, so it cannot go with 'model'")
     train, validation = load_rows(recipe)
     if not validation and args.eval_strategy != "no":
         raise InputError("'eval_strategy' needs validation rows: give a 'validation_file', or set it to \"no\"")
-    if recipe.model and (fixed := settings.keys() - ADJUSTABLE):
-        raise InputError(f"{min(fixed)!r} shapes the weights, so it cannot be set when fine-tuning")
+    folder = RunFolder(args, {**asdict(recipe), "model settings": settings}, train)
+    checkpoint = folder.checkpoint_to_resume()
+    if folder.is_finished:
+        print(f"{args.output_dir} holds this run, and it is finished", file=sys.stderr)
+        return
+
     set_seed(args.seed)
     if recipe.model:
         model, processor = load(recipe.model, **settings)
@@ -125,11 +121,14 @@ def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments) 
             words.copy_(words.to(FLOAT8))  # train on the values that will be saved
 
     trainer = JointTrainer(model, args, processor, train, validation or None)
-    trainer.train(resume_from_checkpoint=args.resume_from_checkpoint or last_whole_checkpoint(args.output_dir))
+    folder.claim()
+    if checkpoint:
+        print(f"resuming from {checkpoint}", file=sys.stderr)
+    trainer.train(resume_from_checkpoint=checkpoint)
     if args.should_save:
         if recipe.float8:
             save_float8(model, args.output_dir)
         else:
             model.save_pretrained(args.output_dir)
         processor.save_pretrained(args.output_dir)
-        trainer.save_state()
+        trainer.save_state()  # last, because it marks the run as finished

@@ -26,7 +26,8 @@ class SimilarLengthSampler(Sampler[int]):
 
     def __iter__(self) -> Iterator[int]:
         random = np.random.default_rng([self.seed, self.epoch])
-        order = np.argsort(self.lengths + random.uniform(0, LENGTH_NOISE, len(self)))
-        whole = len(self) - len(self) % self.batch_size
-        batches = random.permutation(order[:whole].reshape(-1, self.batch_size))
-        return iter([*batches.ravel().tolist(), *order[whole:].tolist()])
+        # The odd examples that end the epoch are drawn at random, or `drop_last` would always drop the longest.
+        rest, order = np.split(random.permutation(len(self)), [len(self) % self.batch_size])
+        order = order[np.argsort(self.lengths[order] + random.uniform(0, LENGTH_NOISE, len(order)))]
+        batches = random.permutation(order.reshape(-1, self.batch_size))
+        return iter([*batches.ravel().tolist(), *rest.tolist()])

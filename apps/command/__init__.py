@@ -40,10 +40,10 @@ def build_parsers() -> tuple[OneLineParser, dict[str, OneLineParser]]:
     evaluate.add_argument(
         "data",
         metavar="DATA",
-        help="coqa, or a JSON Lines file of rows with a target; without --model, rows that all have a prediction are "
+        help="coqa, or a JSON Lines file of rows with a target; without --model, rows that have a prediction are "
         "scored as they are",
     )
-    evaluate.add_argument("--split", choices=["validation", "test"], default="validation", help="(default: validation)")
+    evaluate.add_argument("--split", choices=["validation", "test"], help="(default: validation)")
     evaluate.add_argument("--data-dir", metavar="DIR", help="folder with the corpus's files (default: download them)")
     evaluate.add_argument("--max-rows", type=count, metavar="N", help="use only the first rows")
     evaluate.add_argument("--batch-size", type=count, metavar="N", help=BATCH_HELP)

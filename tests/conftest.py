@@ -1,0 +1,58 @@
+import os
+
+os.environ["HF_HUB_OFFLINE"] = "1"
+
+import pytest
+import torch
+from hypothesis import settings
+from transformers import BertConfig
+
+import nextturn
+from nextturn import Bert2TransConfig, Bert2TransModel, NextTurnProcessor
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+
+
+@pytest.fixture(scope="session")
+def ask():
+    return nextturn.pipeline("ask", device="cpu")
+
+
+@pytest.fixture(scope="session")
+def write(ask):
+    return nextturn.NextTurnPipeline(model=ask.model, processor=ask.processor, device="cpu")
+
+
+@pytest.fixture(scope="session")
+def processor(ask):
+    return ask.processor
+
+
+@pytest.fixture(scope="session")
+def tiny(processor):
+    """Makes a small model and its processor. Its weights are large enough for the output to depend on the input."""
+
+    def make(encoder=None, scale=0.3, **options):
+        torch.manual_seed(0)
+        config = Bert2TransConfig(encoder=encoder or BertConfig(**TINY), **options)
+        model = Bert2TransModel(config).eval()
+        with torch.no_grad():
+            for weight in model.parameters():
+                if weight.ndim == 2:
+                    weight.normal_(std=scale)
+        return model, NextTurnProcessor.from_config(config, processor.tokenizer)
+
+    return make
+
+
+@pytest.fixture
+def rows():
+    ferry = "The ferry leaves at noon from Pier 4. On Sundays a smaller boat serves the island."
+    return [
+        {"passage": ferry, "history": [], "answer": "at noon", "target": "When does the ferry leave?"},
+        {"passage": ferry, "history": ["When does it leave?", "at noon"], "answer": "Pier 4", "target": "From where?"},
+        {"passage": "Owls hunt at night.", "history": ["Hi!"], "target": "Do owls sleep by day, then?"},
+    ]

@@ -1,0 +1,117 @@
+"""The built-in checkpoint, through the pipelines."""
+
+from pathlib import Path
+
+import pytest
+import transformers
+from hypothesis import given
+from hypothesis import strategies as st
+
+import nextturn
+from nextturn.planning import Answer, Conversation, share_turns, split_passages
+from nextturn.segmentation import Span
+
+EXAMPLE = (Path(__file__).parents[1] / "examples/lighthouse.txt").read_text(encoding="utf-8")
+SHOP = "Søren Kvist runs a shop in Málaga. A hand-made mug costs €7.50 there.\nHe opens at nine and\nshuts at nine."
+
+
+@pytest.mark.parametrize(
+    ("fields", "start"),
+    [
+        ({"answer": "søren  kvist"}, 0),
+        ({"answer": "nine and shuts"}, 82),
+        ({"answer": "forty-two"}, None),
+        ({"answer": "a big shop"}, None),
+        ({"answer": "at nine"}, 79),
+        ({"answer": "at nine", "history": ["What does he do last?", "shuts"]}, 97),
+        ({"answer": "at nine", "history": ["What does he do last?", "shuts"], "answer_start": 79}, 79),
+        ({"answer": "€7.50", "history": ["Who runs it?", "Søren Kvist"] * 500}, 57),
+    ],
+)
+def test_a_question_and_its_answers_place(write, fields, start):
+    result = write({"passage": SHOP, "id": 7, "target_id": 1, "answer_text": "", **fields})
+    assert (result["answer_start"], result["id"]) == (start, 7)
+    assert result["prediction"][0].isupper()
+    assert result["prediction"].endswith("?")
+
+
+def test_the_question_fits_the_answer(write):
+    results = write([{"passage": SHOP, "answer": answer} for answer in ["Søren Kvist", "in Málaga", "at nine"]])
+    assert [result["prediction"].split()[0] for result in results] == ["Who", "Where", "When"]
+    assert "Søren Kvist" in results[1]["prediction"]
+
+
+def test_the_last_page_of_a_long_document(write):
+    row = {"passage": EXAMPLE, "answer": "James Douglass"}
+    long = write({**row, "passage": "Nothing happened on this page. " * 5000 + EXAMPLE})
+    assert long["prediction"] == write(row)["prediction"]
+    assert long["answer_start"] == 155_000 + EXAMPLE.index("James Douglass")
+
+
+def test_batch_size_and_order_change_nothing(write):
+    rows = [{"passage": EXAMPLE, "answer": answer} for answer in ["Cornwall", "1696", "silk", "an oak tree", "Leeds"]]
+    assert write(rows, batch_size=1) == write(rows[::-1], batch_size=4)[::-1]
+    assert write([]) == []
+
+
+def test_the_librarys_factory_builds_the_same_pipeline(write):
+    path, row = nextturn.checkpoint_path("bert2trans-coqa-small"), {"passage": SHOP, "answer": "Málaga"}
+    assert transformers.pipeline("next-turn", model=path, device="cpu")(row) == write(row)
+
+
+def test_a_saved_pipeline_keeps_its_processor(write, tmp_path):
+    write.save_pretrained(tmp_path)
+    assert transformers.AutoProcessor.from_pretrained(tmp_path).to_dict() == write.processor.to_dict()
+
+
+def test_a_passage_with_nothing_to_ask_gives_its_turns_away(ask):
+    conversations = ask("| - | - |\n" * 150 + "\n" + EXAMPLE, turns=10)
+    assert [len(conversation["turns"]) for conversation in conversations] == [10]
+
+
+@pytest.mark.parametrize(("turns", "expected"), [(None, 10), (25, 25)])
+def test_a_conversation(ask, turns, expected):
+    [conversation] = ask(EXAMPLE, turns)
+    made = conversation["turns"]
+    assert len({turn["question"] for turn in made}) == len({turn["answer"] for turn in made}) == expected
+    assert [turn["answer_start"] for turn in made] == sorted(turn["answer_start"] for turn in made)
+    for turn in made:
+        assert conversation["passage"][turn["answer_start"] :].startswith(turn["answer"])
+        assert turn["answer"] in turn["evidence"]
+        assert turn["evidence"].endswith(".")
+        assert 0 < turn["score"] <= 1
+
+
+def test_a_long_document_is_covered_to_its_end(ask):
+    conversations = ask("\n".join([EXAMPLE] * 3), turns=6)
+    assert [conversation["section"] for conversation in conversations] == ["lines 1-17", "lines 19-35"]
+    assert [len(conversation["turns"]) for conversation in conversations] == [3, 3]
+
+
+def test_nothing_to_ask_about(ask):
+    assert ask(["?!", "\u200b"]) == [[], []]
+
+
+def test_a_question_that_repeats_or_gives_its_answer_away_is_passed_over():
+    answers = [Answer(Span(0, 3), 0.9), Answer(Span(8, 11), 0.8), Answer(Span(15, 19), 0.7)]
+    conversation = Conversation("Ann met Bob in Rome.", answers, length=3)
+    conversation.add(answers[0], ["Who met him?", "Who met Bob?"])
+    conversation.add(answers[1], ["Who met Bob?", "Who is Bob?"])
+    assert conversation.plan() == answers[2:]
+    conversation.add(answers[2], ["Where?"])
+    assert [turn["question"] for turn in conversation.turns] == ["Who met Bob?", "Where?"]
+
+
+@given(st.lists(st.tuples(st.sampled_from(["word ", "It ends. ", "line\n", "\n \n"]), st.integers(1, 900)), max_size=6))
+def test_passages_are_short_and_lose_no_word(parts):
+    text = "".join(part * times for part, times in parts)
+    passages = [span.of(text).split() for span in split_passages(text)]
+    assert [word for passage in passages for word in passage] == text.split()
+    assert all(0 < len(passage) <= 800 for passage in passages)
+
+
+@given(st.integers(1, 500), st.lists(st.integers(1, 800), min_size=1))
+def test_shares_add_up(turns, sizes):
+    shares = share_turns(turns, sizes)
+    assert sum(shares) == turns
+    assert all(abs(share - turns * size / sum(sizes)) <= 1 for share, size in zip(shares, sizes, strict=True))

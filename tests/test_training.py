@@ -1,0 +1,197 @@
+import json
+import random
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+import yaml
+from conftest import TINY
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.torch import load_file
+from transformers import BertConfig, BertModel
+
+import nextturn
+from nextturn.apps.training import RecipeParser, main
+from nextturn.trainers import cpu
+from nextturn.trainers.joint import JointTrainer, JointTrainingArguments
+from nextturn.trainers.sampling import SimilarLengthSampler
+
+ROOT = Path(__file__).parents[1]
+
+
+def arguments(folder, **options):
+    return JointTrainingArguments(folder, use_cpu=True, bf16=False, disable_tqdm=True, save_strategy="no", **options)
+
+
+@pytest.fixture
+def recipe(tmp_path, processor, rows):
+    BertModel(BertConfig(**TINY)).save_pretrained(tmp_path / "encoder")
+    processor.tokenizer.save_pretrained(tmp_path / "encoder")
+    data = [{**row, "target": f"{row['target']} {number}"} for number in range(4) for row in rows]
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, data)))
+    values = {
+        "dataset": str(tmp_path / "rows.jsonl"),
+        "encoder": str(tmp_path / "encoder"),
+        "output_dir": str(tmp_path / "run"),
+        "shortlist_size": 50,
+        "max_answer_length": 3,
+        "per_device_train_batch_size": 4,
+        "learning_rate": "1e-2",
+        "max_steps": 10,
+        "save_steps": 3,
+        "logging_steps": 5,
+        "use_cpu": True,
+    }
+    (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(values))
+    return str(tmp_path / "recipe.yaml")
+
+
+def test_learns_to_copy_a_word_that_was_never_a_target(tiny, tmp_path):
+    model, processor = tiny(BertConfig(**{**TINY, "hidden_size": 32}), scale=0.1, shortlist_size=4)
+    words = [word for word in processor.tokenizer.convert_ids_to_tokens(range(3000, 4000)) if word.isalpha()]
+    random.Random(0).shuffle(words)
+    rows = [{"passage": f"we met {word} today", "answer": "today", "target": f"When {word}?"} for word in words]
+    args = arguments(tmp_path, max_steps=120, learning_rate=5e-3, per_device_train_batch_size=16)
+    JointTrainer(model, args, processor, rows[10:]).train()
+
+    unseen = rows[:10]
+    assert not set(processor.tokenizer.convert_tokens_to_ids(words[:10])) & set(model.copy_head.shortlist.tolist())
+    written = model.eval().generate(**processor(unseen), max_new_tokens=5)
+    assert processor.batch_decode(written, unseen) == [row["target"] for row in unseen]
+
+
+def test_launch_logs_each_loss_and_saves_a_working_model(recipe, tmp_path, rows):
+    launch = [sys.executable, "-m", "accelerate.commands.launch", ROOT / "train.py", recipe]
+    validation = ["--validation_file", tmp_path / "rows.jsonl", "--eval_strategy", "steps"]
+    subprocess.run([*launch, *validation, "--float8", "true"], check=True)
+    _, first_eval, last, last_eval, _ = json.loads((tmp_path / "run/trainer_state.json").read_text())["log_history"]
+    assert {"generation_loss", "boundary_loss", "selection_loss", "perplexity"} < last.keys()
+    assert last_eval["eval_perplexity"] < first_eval["eval_perplexity"]
+    assert torch.float8_e4m3fn in {weight.dtype for weight in load_file(tmp_path / "run/model.safetensors").values()}
+    assert nextturn.pipeline("next-turn", tmp_path / "run")(rows[0])["prediction"]
+
+
+def test_resuming_gives_the_result_of_an_unbroken_run(recipe, tmp_path, capsys):
+    main([recipe])
+    unbroken = load_file(tmp_path / "run/model.safetensors")
+    # As if killed while saving step 9. Step 6 is in the middle of the second epoch.
+    (tmp_path / "run/model.safetensors").unlink()
+    (tmp_path / "run/trainer_state.json").unlink()
+    shutil.rmtree(tmp_path / "run/checkpoint-10")
+    (tmp_path / "run/checkpoint-9/trainer_state.json").write_text('{"global_st')
+    shutil.rmtree(tmp_path / "run/checkpoint-3")
+    main([recipe])
+    torch.testing.assert_close(load_file(tmp_path / "run/model.safetensors"), unbroken, atol=0, rtol=0)
+    assert not (tmp_path / "run/checkpoint-3").exists()
+
+
+def test_another_run_never_resumes_or_overwrites_this_one(recipe, tmp_path, capsys):
+    main([recipe])
+    weights = (tmp_path / "run/model.safetensors").read_bytes()
+    main([recipe])
+    assert "it is finished" in capsys.readouterr().err
+    for change, message in [
+        (["--history_mode", "sep"], "other model settings"),
+        (["--learning_rate", "1"], "other learning_rate"),
+        (["--output_dir", str(tmp_path / "encoder")], "already holds a model"),
+        ([], "other training rows"),
+    ]:
+        if not change:
+            (tmp_path / "rows.jsonl").write_text('{"passage": "a", "target": "b"}')
+        with pytest.raises(SystemExit):
+            main([recipe, *change])
+        assert message in capsys.readouterr().err
+    assert (tmp_path / "run/model.safetensors").read_bytes() == weights
+
+
+def test_evaluation_reports_the_models_own_losses(tiny, rows, tmp_path):
+    model, processor = tiny(max_answer_length=3)
+    trainer = JointTrainer(
+        model,
+        arguments(tmp_path, per_device_eval_batch_size=2, generation_max_length=4),
+        processor,
+        eval_dataset={"a": rows},
+    )
+    expected = model(**processor(rows))
+    scores = trainer.predict(rows[:1]).metrics | trainer.evaluate()
+    assert scores["eval_a_generation_loss"] == pytest.approx(expected.generation_loss.item(), rel=1e-4)
+    assert scores["eval_a_boundary_loss"] == pytest.approx(expected.boundary_loss.item(), rel=1e-4)
+    assert scores["test_perplexity"] == pytest.approx(
+        (-model(**processor(rows[0])).label_log_probs.mean()).exp().item(), rel=1e-3
+    )
+
+
+def test_fine_tuning_adds_new_words_to_the_shortlist(tmp_path):
+    model, processor = nextturn.load()
+    piece, before = processor.tokenizer.convert_tokens_to_ids("polynomials"), model.copy_head.shortlist.tolist()
+    assert piece not in before
+    rows = [{"passage": "Owls hunt.", "answer": "Owls", "target": "What about polynomials?"}]
+    trainer = JointTrainer(model, arguments(tmp_path, max_steps=1), processor, rows)
+    trainer.train()
+    trainer.save_model()
+    assert nextturn.load(tmp_path)[0].copy_head.shortlist.tolist() == [*before, piece]
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_predict_keeps_the_rows_order(tiny, rows, tmp_path, labelled):
+    model, processor = tiny()
+    rows = rows if labelled else [{**row, "target": None} for row in rows]
+    args = arguments(tmp_path, generation_max_length=6, per_device_eval_batch_size=2)
+    predictions = JointTrainer(model, args, processor).predict(rows).predictions
+    expected = model.generate(**processor(rows), max_length=6)
+    assert processor.batch_decode(predictions, rows) == processor.batch_decode(expected, rows)
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "message"),
+    [
+        ("lerning_rate: 1", [], "unknown key lerning_rate; did you mean learning_rate?"),
+        ("", ["--history_mod", "sep"], "did you mean --history_mode?"),
+        ("history_mode: role", [], "history_mode must be one of nosep, sep, detect, roles"),
+        ("max_steps: many", [], "invalid int value: 'many'"),
+        ("a: [", [], "not valid YAML"),
+        ("dataset: cqoa", [], "did you mean 'coqa'?"),
+        ("model: bert2trans-coqa-small", [], "'encoder' describes a new model"),
+        ("max_source_length: 1024", [], "the encoder's limit, 512"),
+        ("", ["--answer_window", "[48,"], "answer_window"),
+        ("label_smoothing_factor: 0.1", [], "cannot be changed"),
+        ("resume_from_checkpoint: nowhere", [], "not a whole checkpoint"),
+        ("eval_strategy: epoch", [], "needs validation rows"),
+    ],
+)
+def test_a_bad_recipe_gets_one_line(recipe, capsys, line, options, message):
+    Path(recipe).write_text(Path(recipe).read_text() + line)
+    capsys.readouterr()
+    with pytest.raises(SystemExit, match="2"):
+        main([recipe, *options])
+    [error] = capsys.readouterr().err.splitlines()
+    assert message in error
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "recipes").glob("*.yaml")), ids=lambda path: path.stem)
+def test_recipes_parse_and_options_override_them(path):
+    _, settings, args = RecipeParser().parse([str(path), "--seed", "5", "--answer_window", "[1, 2]"])
+    assert (Path(args.output_dir).name, args.seed, settings["answer_window"]) == (path.stem, 5, [1, 2])
+
+
+@given(st.lists(st.integers(1, 200), min_size=1, max_size=99), st.integers(1, 9))
+def test_the_sampler_yields_each_example_once(lengths, batch_size):
+    assert sorted(SimilarLengthSampler(lengths, batch_size, seed=0)) == list(range(len(lengths)))
+
+
+def test_byte_dropout_drops_its_share_and_keeps_the_mean():
+    torch.manual_seed(0)
+    dropped = cpu.ByteDropout(0.1)(torch.ones(100_001, 8))
+    assert (dropped == 0).float().mean(0).tolist() == pytest.approx([26 / 256] * 8, abs=0.005)
+    assert dropped.mean().item() == pytest.approx(1, abs=0.005)
+
+
+def test_cpu_tuning_changes_no_result(tiny, rows):
+    model, processor = tiny()
+    before = model(**processor(rows)).logits
+    cpu.tune_model(model, bf16=True)
+    torch.testing.assert_close(model(**processor(rows)).logits, before, atol=1e-4, rtol=0)
