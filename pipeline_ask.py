@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from transformers import BatchFeature
 
+from .locating import index_passage
 from .pipeline_turn import RowPipeline
 from .planning import MIN_ANSWER_SCORE, Answer, Conversation, count_words, default_turns, share_turns, split_passages
 from .rows import InputError, check_row
-from .segmentation import Span
+from .segmentation import Span, split_words
 
 # This many conversations advance together, which bounds memory however long the document is.
 CONVERSATIONS_AT_ONCE = 32
@@ -73,6 +74,11 @@ class AskPipeline(RowPipeline):
             answers[number] += map(Answer, map(Span._make, chunk.spans[keep].tolist()), scores[keep].tolist())
         return answers
 
+    def invents_word(self, question: str, passage: str) -> bool:
+        """Whether pieces were joined into a word that the passage lacks, as when a rare name is half copied."""
+        words = (word for word in split_words(question) if word.key not in index_passage(passage).places)
+        return any(len(self.processor.pieces(" " + question[word.start : word.end]).ids) > 1 for word in words)
+
     def preprocess(self, parts: list[dict[str, Any]]) -> dict[str, Any]:
         return {"parts": parts}
 
@@ -91,7 +97,7 @@ class AskPipeline(RowPipeline):
         while steps := [(talk, plan[0]) for talk in talks if (plan := talk.plan())]:
             written = self.write_turns([talk.row(answer) for talk, answer in steps], batch_size, **generate_kwargs)
             for (talk, answer), turn in zip(steps, written, strict=True):
-                talk.add(answer, turn["candidates"])
+                talk.add(answer, [text for text in turn["candidates"] if not self.invents_word(text, talk.passage)])
         return {**inputs, "turns": [talk.turns for talk in talks]}
 
     def postprocess(self, outputs: dict[str, Any]) -> list[dict[str, Any]]:

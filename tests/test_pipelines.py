@@ -88,6 +88,11 @@ def test_a_long_document_is_covered_to_its_end(ask):
     assert [len(conversation["turns"]) for conversation in conversations] == [3, 3]
 
 
+def test_a_half_copied_name_is_noticed(ask):
+    assert ask.invents_word("Who is Kvistist?", SHOP)
+    assert not ask.invents_word("Why doesn't Kvist's shop open earlier?", SHOP)
+
+
 def test_nothing_to_ask_about(ask):
     assert ask(["?!", "\u200b"]) == [[], []]
 
@@ -96,7 +101,7 @@ def test_a_question_that_repeats_or_gives_its_answer_away_is_passed_over():
     answers = [Answer(Span(0, 3), 0.9), Answer(Span(8, 11), 0.8), Answer(Span(15, 19), 0.7)]
     conversation = Conversation("Ann met Bob in Rome.", answers, length=3)
     conversation.add(answers[0], ["Who met him?", "Who met Bob?"])
-    conversation.add(answers[1], ["Who met Bob?", "Who is Bob?"])
+    conversation.add(answers[1], ["Who met Bob?", "Who is Bob?", "Whom did Ann Ann meet?", 'Who is "Ann?'])
     assert conversation.plan() == answers[2:]
     conversation.add(answers[2], ["Where?"])
     assert [turn["question"] for turn in conversation.turns] == ["Who met Bob?", "Where?"]
