@@ -25,7 +25,9 @@ def checkpoint_path(name: str | Path) -> str:
         return str(CHECKPOINTS / name)
     if not Path(name).is_dir() and "/" not in str(name):
         meant = nearest(str(name), built_in)
-        raise InputError(f"model {str(name)!r} is no folder, Hub id or built-in name; did you mean {meant!r}?")
+        raise InputError(
+            f"model {str(name)!r} is no folder, Hub id or built-in name; the nearest built-in is {meant!r}"
+        )
     return str(name)
 
 
@@ -34,6 +36,8 @@ def load(name: str | Path = DEFAULT_MODEL, **settings: Any) -> tuple[Bert2TransM
     if fixed := settings.keys() - ADJUSTABLE:
         raise InputError(f"{min(fixed)!r} cannot be set on a trained model; only {', '.join(ADJUSTABLE)} can")
     path = checkpoint_path(name)
+    if Path(path).is_dir() and not Path(path, "config.json").is_file():
+        raise InputError(f"cannot load model {str(name)!r}: the folder has no config.json")
     try:
         config = AutoConfig.from_pretrained(path, trust_remote_code=False, **settings)
         if not isinstance(config, Bert2TransConfig):
@@ -42,5 +46,6 @@ def load(name: str | Path = DEFAULT_MODEL, **settings: Any) -> tuple[Bert2TransM
         saved = NextTurnProcessor.from_pretrained(path)
         model = Bert2TransModel.from_pretrained(path, config=config)
     except (OSError, ValueError, SafetensorError, StrictDataclassError) as error:
-        raise InputError(f"cannot load model {str(name)!r}: {first_line(error)}") from error
+        where = "" if Path(path).is_dir() else "there is no such folder, and as a Hub id: "
+        raise InputError(f"cannot load model {str(name)!r}: {where}{first_line(error)}") from error
     return model, NextTurnProcessor.from_config(config, saved.tokenizer, saved.casing)

@@ -126,7 +126,7 @@ class PassageIndex:
         return min(self.find(answer), key=distance, default=None)
 
 
-index_passage = lru_cache(maxsize=32)(PassageIndex)
+index_passage = lru_cache(maxsize=8)(PassageIndex)
 
 
 def conversation_position(passage: str, history: Sequence[str]) -> int:

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from transformers import BatchFeature
 
-from .locating import index_passage
 from .pipeline_turn import RowPipeline
 from .planning import MIN_ANSWER_SCORE, Answer, Conversation, count_words, default_turns, share_turns, split_passages
 from .rows import InputError, check_row
-from .segmentation import Span, split_words
+from .segmentation import Span
 
 # This many conversations advance together, which bounds memory however long the document is.
 CONVERSATIONS_AT_ONCE = 32
@@ -29,7 +28,7 @@ class AskPipeline(RowPipeline):
     """
 
     def __call__(self, documents: str | Iterable[str], turns: int | None = None, **kwargs: Any) -> Any:
-        if isinstance(documents, str):
+        if isinstance(documents, str) or not isinstance(documents, Iterable):
             return list(self.stream(documents, turns, **kwargs))
         return [list(self.stream(document, turns, **kwargs)) for document in documents]
 
@@ -40,7 +39,7 @@ class AskPipeline(RowPipeline):
         if self.model.span_head is None:
             raise InputError("this model cannot choose answers: it was trained without 'max_answer_length'")
         if not isinstance(document, str) or not document.strip():
-            raise InputError("a document must be a string with some text in it")
+            raise InputError("a document must be its text, as a string that is not empty")
         check_row({"passage": document})
         if turns is None:
             turns = self._forward_params.get("turns", default_turns(document))
@@ -49,7 +48,9 @@ class AskPipeline(RowPipeline):
 
         spans = split_passages(document)
         sections = name_sections(document, spans) if len(spans) > 1 else [None]
-        parts = [{"section": name, "passage": span.of(document)} for name, span in zip(sections, spans, strict=True)]
+        parts: list[dict[str, Any]] = [
+            {"section": name, "passage": span.of(document)} for name, span in zip(sections, spans, strict=True)
+        ]
         groups = [parts[start : start + CONVERSATIONS_AT_ONCE] for start in range(0, len(parts), CONVERSATIONS_AT_ONCE)]
         sizes = [sum(count_words(part["passage"]) for part in group) for group in groups]
         owed = 0
@@ -74,11 +75,6 @@ class AskPipeline(RowPipeline):
             answers[number] += map(Answer, map(Span._make, chunk.spans[keep].tolist()), scores[keep].tolist())
         return answers
 
-    def invents_word(self, question: str, passage: str) -> bool:
-        """Whether pieces were joined into a word that the passage lacks, as when a rare name is half copied."""
-        words = (word for word in split_words(question) if word.key not in index_passage(passage).places)
-        return any(len(self.processor.pieces(" " + question[word.start : word.end]).ids) > 1 for word in words)
-
     def preprocess(self, parts: list[dict[str, Any]]) -> dict[str, Any]:
         return {"parts": parts}
 
@@ -90,14 +86,10 @@ class AskPipeline(RowPipeline):
         # A passage's scores add up to the number of questions that a person would be expected to ask about it.
         shares = share_turns(turns, [sum(answer.score for answer in found) for found in answers])
         talks = list(map(Conversation, passages, answers, shares))
-        # Every beam is a candidate, in case the best one repeats a question or gives its answer away.
-        defaults = generate_kwargs.get("generation_config") or self.model.generation_config
-        beams = generate_kwargs.get("num_beams", defaults.num_beams) or 1
-        generate_kwargs.setdefault("num_return_sequences", beams)
         while steps := [(talk, plan[0]) for talk in talks if (plan := talk.plan())]:
             written = self.write_turns([talk.row(answer) for talk, answer in steps], batch_size, **generate_kwargs)
             for (talk, answer), turn in zip(steps, written, strict=True):
-                talk.add(answer, [text for text in turn["candidates"] if not self.invents_word(text, talk.passage)])
+                talk.add(answer, turn.sound)
         return {**inputs, "turns": [talk.turns for talk in talks]}
 
     def postprocess(self, outputs: dict[str, Any]) -> list[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """The `next-turn` pipeline: rows in, rows with a `prediction` out."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from os import PathLike
 from typing import Any, TypeVar
 
@@ -9,9 +10,25 @@ from transformers import BatchFeature, Pipeline
 
 from .processing import Features, NextTurnProcessor, as_rows
 from .rows import InputError, Row, check_rows
+from .segmentation import is_well_formed
 
 BATCH_SIZE = 16
 Result = TypeVar("Result")
+
+
+@dataclass
+class Turn:
+    """What was written for one row.
+
+    Attributes:
+        best: As many texts as were asked for, best first.
+        sound: Every candidate that is well formed, best first.
+        answer_start: Where the row's answer stands in its passage, if it does.
+    """
+
+    best: list[str]
+    sound: list[str]
+    answer_start: int | None
 
 
 class RowPipeline(Pipeline):
@@ -39,7 +56,7 @@ class RowPipeline(Pipeline):
         self, step: Callable[[BatchFeature], Iterable[Result]], examples: Sequence[Features], batch_size: int | None
     ) -> list[Result]:
         """`step`'s result for each example, in the order of `examples`."""
-        size = batch_size or self._batch_size or BATCH_SIZE
+        size = (self._batch_size or BATCH_SIZE) if batch_size is None else batch_size
         if size < 1:
             raise InputError(f"batch_size must be 1 or more, not {size}")
         order = sorted(range(len(examples)), key=lambda index: len(examples[index]["input_ids"]))
@@ -51,17 +68,27 @@ class RowPipeline(Pipeline):
                 results.update(zip(indices, step(batch), strict=True))
         return [results[index] for index in range(len(examples))]
 
-    def write_turns(self, rows: Sequence[Row], batch_size: int | None, **generate_kwargs: Any) -> Iterator[dict]:
-        """For each row, its `candidates` for the next turn, best first, and the `start` of its answer, if found."""
+    def write_turns(self, rows: Sequence[Row], batch_size: int | None, **generate_kwargs: Any) -> Iterator[Turn]:
+        """The candidates for each row's next turn. Every beam is one, in case the best is flawed."""
+        beams, wanted = (self.setting(name, generate_kwargs) for name in ("num_beams", "num_return_sequences"))
+        generate_kwargs["num_return_sequences"] = max(beams, wanted)
 
         def generate(batch: BatchFeature) -> Iterable[list[list[int]]]:
             return self.model.generate(**batch, **generate_kwargs).unflatten(0, (len(batch.input_ids), -1)).tolist()
 
         sources = [self.processor.read(row) for row in rows]
         generated = self.map_batches(generate, [source.features for source in sources], batch_size)
-        for row, source, sequences in zip(rows, sources, generated, strict=True):
-            start = source.match.span.start if source.match and source.match.f1 == 1 else None
-            yield {"candidates": self.processor.spell(sequences, row, source.window), "start": start}
+        for row, (_, _, window, match), sequences in zip(rows, sources, generated, strict=True):
+            texts = self.processor.spell(sequences, row, window)
+            sound = [
+                text for text in texts if is_well_formed(text) and not self.processor.garbles_word(text, row, window)
+            ]
+            best = sorted(texts, key=lambda text: text not in sound)[:wanted]
+            yield Turn(best, sound, match.span.start if match and match.f1 == 1 else None)
+
+    def setting(self, name: str, generate_kwargs: dict[str, Any]) -> int:
+        configs = (generate_kwargs.get("generation_config"), self.model.generation_config)
+        return next(filter(None, [generate_kwargs.get(name), *(getattr(config, name, None) for config in configs)]), 1)
 
 
 class NextTurnPipeline(RowPipeline):
@@ -91,10 +118,10 @@ class NextTurnPipeline(RowPipeline):
     def postprocess(self, outputs: dict[str, Any]) -> list[dict[str, Any]]:
         results = []
         for row, turn in zip(outputs["rows"], outputs["turns"], strict=True):
-            result = {**row, "prediction": turn["candidates"][0]}
-            if len(turn["candidates"]) > 1:
-                result["predictions"] = turn["candidates"]
+            result = {**row, "prediction": turn.best[0]}
+            if len(turn.best) > 1:
+                result["predictions"] = turn.best
             if row.get("answer") is not None and row.get("answer_start") is None:
-                result["answer_start"] = turn["start"]
+                result["answer_start"] = turn.answer_start
             results.append(result)
         return results

@@ -3,12 +3,11 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import regex
 
-from .segmentation import FUNCTION_WORDS, PLAIN_PUNCTUATION, Span, pack, split_sentences, word_keys
+from .segmentation import FUNCTION_WORDS, Span, is_well_formed, pack, split_sentences, word_keys
 
 MAX_PASSAGE_WORDS = 800
 WORDS_PER_TURN = 50
@@ -71,16 +70,6 @@ def content_keys(text: str) -> frozenset[str]:
     return frozenset(word_keys(text)) - FUNCTION_WORDS
 
 
-def is_balanced(text: str) -> bool:
-    """Whether every bracket and double quotation mark has its partner."""
-    plain = text.translate(PLAIN_PUNCTUATION)
-    return plain.count('"') % 2 == 0 and all(plain.count(left) == plain.count(right) for left, right in ("()", "[]"))
-
-
-def stutters(question: str) -> bool:
-    return any(word == following for word, following in pairwise(word_keys(question)))
-
-
 class Conversation:
     """A conversation about one passage, as it grows turn by turn."""
 
@@ -89,7 +78,7 @@ class Conversation:
         self.sentences = split_sentences(passage)
         texts = {answer: answer.span.of(passage) for answer in answers}
         self.content = {
-            answer: keys for answer, text in texts.items() if (keys := content_keys(text)) and is_balanced(text)
+            answer: keys for answer, text in texts.items() if (keys := content_keys(text)) and is_well_formed(text)
         }
         self.open = list(self.content)
         self.turns: list[dict[str, Any]] = []
@@ -98,7 +87,8 @@ class Conversation:
         return self.sentences[bisect_right(self.sentences, offset, key=lambda sentence: sentence.start) - 1]
 
     def compatible(self, answer: Answer, other: Answer) -> bool:
-        return not answer.span.overlaps(other.span) and self.content[answer] != self.content[other]
+        words, others = self.content[answer], self.content[other]
+        return not (answer.span.overlaps(other.span) or words <= others or others <= words)
 
     def plan(self) -> list[Answer]:
         """The best answers for the remaining turns, in reading order. No two overlap or say the same."""
@@ -122,10 +112,9 @@ class Conversation:
         }
 
     def add(self, answer: Answer, questions: Sequence[str]) -> None:
-        """Add a turn with the best of `questions` that is new, well formed and free of its answer, if any is."""
+        """Add a turn with the best of `questions` that is new and does not hold its answer, if any is."""
         asked = [word_keys(turn["question"]) for turn in self.turns]
         usable = [q for q in questions if word_keys(q) not in asked and not self.content[answer] <= content_keys(q)]
-        usable = [q for q in usable if is_balanced(q) and not stutters(q)]
         if not usable:
             self.open = [other for other in self.open if not other.span.overlaps(answer.span)]
             return

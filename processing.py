@@ -1,6 +1,5 @@
 """Rows to tensors and ids to text, for training and inference alike."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
@@ -13,8 +12,9 @@ from transformers import BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
 from .configuration import Bert2TransConfig
 from .locating import Match, conversation_position, locate_answer
 from .modeling_heads import IGNORE
+from .pieces import Pieces, candidate_spans, join_pieces, split_pieces
 from .rows import Row, check_row
-from .segmentation import PLAIN_PUNCTUATION, Span, fold, pack, split_sentences
+from .segmentation import Span, fold
 from .spelling import Speller, read_words, usual_forms
 
 Features = dict[str, np.ndarray]
@@ -24,23 +24,6 @@ MAX_TURN_LENGTH = 128
 CHUNK_LENGTH = 112
 # How far around the window, in characters, the passage is consulted on whether a word is a name.
 SPELLING_REACH = 1500
-
-
-class Pieces(NamedTuple):
-    """A text's piece ids, where each starts and ends in the text, and the word that each belongs to."""
-
-    ids: list[int]
-    starts: list[int]
-    ends: list[int]
-    words: list[int]
-
-    def covering(self, span: Span) -> tuple[int, int]:
-        """The first piece in `span` and the one after its last."""
-        first = bisect_right(self.ends, span.start)
-        return first, max(first, bisect_left(self.starts, span.end))
-
-    def begins_word(self, index: int) -> bool:
-        return index in (0, len(self.ids)) or self.words[index] != self.words[index - 1]
 
 
 class Source(NamedTuple):
@@ -69,21 +52,6 @@ class Chunk(NamedTuple):
 
     features: Features
     spans: np.ndarray
-
-
-@lru_cache(maxsize=128)  # the rows of one conversation share a passage and most turns
-def split_pieces(tokenizer: PreTrainedTokenizerBase, text: str) -> Pieces:
-    encoded = tokenizer(
-        text.translate(PLAIN_PUNCTUATION),
-        add_special_tokens=False,
-        split_special_tokens=True,  # a "[SEP]" that the user wrote is ordinary text
-        return_offsets_mapping=True,
-        verbose=False,
-    )
-    offsets = encoded["offset_mapping"]
-    return Pieces(
-        encoded["input_ids"], [start for start, _ in offsets], [end for _, end in offsets], encoded.word_ids()
-    )
 
 
 class NextTurnProcessor(ProcessorMixin):
@@ -218,28 +186,12 @@ class NextTurnProcessor(ProcessorMixin):
         return {name: np.array(features[name], dtype=np.int32) for name in self.model_input_names}
 
     def chunks(self, text: str) -> Iterator[Chunk]:
-        """Cut a passage for answer selection. A candidate is a run of whole words within one sentence."""
+        """Cut a passage for answer selection."""
         if self.max_answer_length is None:
             raise ValueError("answer selection needs `max_answer_length`")
-        passage, limit = self.pieces(text), min(CHUNK_LENGTH, self.max_source_length - 3)
-        # Counted in pieces, with overlong sentences cut.
-        sentences = [
-            Span(start, min(start + limit, last))
-            for first, last in map(passage.covering, split_sentences(text))
-            for start in range(first, last, limit)
-        ]
-        offsets = np.array([passage.starts, passage.ends], dtype=np.int32).T
-        begins = np.array([passage.begins_word(index) for index in range(len(passage.ids) + 1)])
-        sentence_of = np.searchsorted([sentence.end for sentence in sentences], np.arange(len(offsets)), side="right")
-        for low, high in pack(sentences, lambda sentence: sentence.end - sentence.start, limit):
-            first = np.arange(low, high)[:, None]
-            reach = first + np.arange(self.max_answer_length)
-            last = reach.clip(max=high - 1)
-            valid = (reach < high) & begins[first] & begins[last + 1] & (sentence_of[first] == sentence_of[last])
-            spans = np.where(
-                valid[..., None], np.stack(np.broadcast_arrays(offsets[first, 0], offsets[last, 1]), -1), -1
-            )
-            features = self.assemble(passage.ids[low:high], [NO_ROLE] * (high - low), [], [])
+        limit = min(CHUNK_LENGTH, self.max_source_length - 3)
+        for ids, spans in candidate_spans(text, self.pieces(text), limit, self.max_answer_length):
+            features = self.assemble(ids, [NO_ROLE] * len(ids), [], [])
             yield Chunk(features, np.pad(spans, [(1, 2), (0, 0), (0, 0)], constant_values=-1))
 
     def encode_selection(self, passage: str, answers: Iterable[Span]) -> Iterator[Features]:
@@ -287,33 +239,25 @@ class NextTurnProcessor(ProcessorMixin):
     def spell(self, sequences: Iterable[Any], row: Row, window: Span) -> list[str]:
         """The text of several outputs for one row, of whose passage the model read `window`."""
         passage = row.get("passage") or ""
-        turns = [row.get("answer") or "", *(row.get("history") or [])[::-1][: self.history_turns]]
+        turns = self.turns_read(row)
         nearby = Span(max(0, window.start - SPELLING_REACH), window.end + SPELLING_REACH)
         speller = Speller(passage, window, nearby, turns, read_casing(self.casing))
         is_question = row.get("answer") is not None
         is_cased = self.pieces("A").ids != self.pieces("a").ids
-        texts = [self.plain_text(ids, [window.of(passage), *turns]) for ids in sequences]
+        silent = self.unspoken - {self.tokenizer.unk_token_id}
+        spoken = ([piece for piece in map(int, ids) if piece not in silent] for ids in sequences)
+        texts = [join_pieces(self.tokenizer, ids, [window.of(passage), *turns]) for ids in spoken]
         return [speller.write(text, is_question, is_cased) for text in texts]
 
-    def plain_text(self, ids: Any, sources: list[str]) -> str:
-        """The tokenizer's text for `ids`, with each unknown piece replaced by the characters it was copied from."""
-        unknown = self.tokenizer.unk_token_id
-        kept = [piece for piece in map(int, ids) if piece == unknown or piece not in self.unspoken]
-        text = self.tokenizer.decode(kept, clean_up_tokenization_spaces=False).removeprefix("##")
-        originals = [
-            (pieces.ids[index - 1 : index], source[pieces.starts[index] : pieces.ends[index]])
-            for source in (sources if unknown in kept else [])
-            for pieces in [self.pieces(source)]
-            for index, piece in enumerate(pieces.ids)
-            if piece == unknown
-        ]
-        for index in (index for index, piece in enumerate(kept) if piece == unknown):
-            # The first unused one that follows the same piece, else the first unused one.
-            original = min(originals, key=lambda found: found[0] != kept[index - 1 : index], default=([], ""))
-            if len(originals) > 1:
-                originals.remove(original)
-            text = text.replace(self.tokenizer.unk_token, original[1], 1)
-        return text
+    def garbles_word(self, text: str, row: Row, window: Span) -> bool:
+        """Whether `text` has a half-copied word: one that the input lacks, with pieces of a word that it has."""
+        sources = [window.of(row.get("passage") or ""), *self.turns_read(row)]
+        known = {word for source in sources for word in self.pieces(source).long_words()}
+        parts = {piece for word in known for piece in word}
+        return any(word not in known and not parts.isdisjoint(word) for word in self.pieces(text).long_words())
+
+    def turns_read(self, row: Row) -> list[str]:
+        return [row.get("answer") or "", *(row.get("history") or [])[::-1][: self.history_turns]]
 
     @cached_property
     def unspoken(self) -> frozenset[int]:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
@@ -17,11 +18,12 @@ WORD = regex.compile(
 UNSEEN = regex.compile(r"[\p{Mn}\p{Cf}]")
 SENTENCE_GAP = regex.compile(
     r"""(?<=[.!?]["'”’)\]]{0,2})
-        (?<!\b(?:\p{Lu}|Mrs?|Ms|Dr|Prof|St|Mt|Gen|Col|Lt|Sgt|Capt|Gov|Sen|Rep|Rev|No|Fig|vs|e\.g|i\.e
+        (?<!\b(?:(?<!°)\p{Lu}|Mrs?|Ms|Dr|Prof|St|Mt|Gen|Col|Lt|Sgt|Capt|Gov|Sen|Rep|Rev|No|Fig|vs|e\.g|i\.e
                  |Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\.)
         \s+(?=["'“‘(\[]?[^\p{Ll}\s])
-      | \n[^\S\n]*\n""",
-    regex.VERBOSE,
+      | \n[^\S\n]*\n
+      | (?<=^[^\S\n]{0,8})(?:[-*•]|\d{1,2}[.)])[^\S\n]+""",
+    regex.VERBOSE | regex.MULTILINE,
 )
 FUNCTION_WORDS = frozenset(
     """a about after an and are as at be been before but by can could did do does for from had has have he her him his
@@ -69,8 +71,17 @@ def word_keys(text: str) -> list[str]:
     return [word.key for word in split_words(text) if not word.is_mark]
 
 
+def is_well_formed(text: str) -> bool:
+    """Whether every bracket and double quotation mark has its partner, and no word is doubled."""
+    keys = [word.key for word in split_words(text)]
+    paired = keys.count('"') % 2 == 0 and all(
+        keys.count(left) == keys.count(right) for left, right in zip("([", ")]", strict=True)
+    )
+    return paired and not any(key == following and key.isalpha() for key, following in pairwise(keys))
+
+
 def split_sentences(text: str) -> list[Span]:
-    """Sentences end at a full stop that is no abbreviation's, or at a blank line. A line break is only a space."""
+    """Sentences end at a full stop that is no abbreviation's, a blank line or a list marker, not at a line break."""
     edges = [0, *(edge for gap in SENTENCE_GAP.finditer(text) for edge in gap.span()), len(text)]
     sentences = []
     for start, end in zip(edges[::2], edges[1::2], strict=True):

@@ -30,7 +30,7 @@ def progress(total: int, unit: str, results: TextIO) -> tqdm:
 @contextmanager
 def open_output(path: str | None) -> Iterator[TextIO]:
     """Standard output, or a new file. A file that is left empty is removed, so that it does not block a retry."""
-    if path is None:
+    if path is None or path == "-":
         yield sys.stdout
         return
     try:
@@ -50,6 +50,7 @@ def open_output(path: str | None) -> Iterator[TextIO]:
 def ask(args: Namespace) -> None:
     documents = {path: read_text(path, MAX_CHARACTERS) for path in dict.fromkeys(args.files)}
     wanted = {path: args.turns or default_turns(text) for path, text in documents.items()}
+    barren = []
     with open_output(args.output) as output, progress(sum(wanted.values()), "turn", output) as bar:
         asker = pipeline("ask", args.model or DEFAULT_MODEL)
         for path, text in documents.items():
@@ -59,9 +60,13 @@ def ask(args: Namespace) -> None:
                 print(WRITERS[args.format](record), file=output, flush=True)
                 made += len(conversation["turns"])
                 bar.update(len(conversation["turns"]))
-            if made < (args.turns or 1):
-                note = f"{path}: {made} of {wanted[path]} turns; the model found no more new questions worth asking"
+            if not made:
+                barren.append(path)
+            elif made < (args.turns or 0):
+                note = f"{path}: {made} of {args.turns} turns; the model found no more new questions worth asking"
                 bar.write(f"nextturn ask: {note}", file=sys.stderr)
+    if barren:
+        raise InputError(f"{', '.join(barren)}: found nothing to ask about; the model needs English prose")
 
 
 def predict(args: Namespace) -> None:
@@ -106,7 +111,9 @@ def evaluate(args: Namespace) -> None:
         if writer.model.span_head is not None:
             asker = AskPipeline(model=writer.model, processor=writer.processor)
             scores["answer_selection"] = score_selection(asker, rows, args.batch_size)
-    print(json.dumps(json.loads(json.dumps(scores), parse_float=lambda text: round(float(text), 4)), indent=2))
+    # Reading the scores back rounds them at any depth, and turns an infinite perplexity into null.
+    tidy = json.loads(json.dumps(scores), parse_float=lambda text: round(float(text), 4), parse_constant=lambda _: None)
+    print(json.dumps(tidy, indent=2))
 
 
 def run(command: str, args: Namespace) -> None:

@@ -50,6 +50,11 @@ def test_too_few_turns_are_explained(run):
     assert f"shop.txt: {made} of 25 turns" in err
 
 
+def test_scores_are_strict_json(run):
+    Path("rows.jsonl").write_text(json.dumps({**ROW, "target": "Which polynomials?"}))
+    assert json.loads(run("evaluate", "rows.jsonl").out)["word_perplexity"] is None
+
+
 def test_predict_then_evaluate(run):
     Path("rows.jsonl").write_text(f"{json.dumps(ROW)}\n\n" * 2)
     predicted = run("predict", "rows.jsonl").out
@@ -73,7 +78,9 @@ def test_predict_then_evaluate(run):
         ("ask shop.txt --trns 3", b"", "unknown option --trns; did you mean --turns?"),
         ("ask shop.txt --turns 0", b"", "1 or more"),
         ("ask shop.txt --format json", b"", "'jsonl'"),
-        ("ask shop.txt --model bert2trans-small", b"", "did you mean 'bert2trans-coqa-small'?"),
+        ("ask shop.txt --model bert2trans-small", b"", "the nearest built-in is 'bert2trans-coqa-small'"),
+        ("ask shop.txt --model runs/mine", b"", "there is no such folder"),
+        ("ask bad --output new", b"... --- !!!", "bad: found nothing to ask about"),
         ("ask shop.txt --model . --output new", b"", "cannot load model '.'"),
         ("aks shop.txt", b"", "did you mean ask?"),
         ("predict bad", b'{"passage": "x"}\n\n{"passage": }', "bad, line 3: not JSON"),

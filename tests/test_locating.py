@@ -56,7 +56,14 @@ def test_any_run_of_words_is_found_whatever_its_case_and_spacing(words, data):
 
 
 def test_sentences():
-    sentences = ["A Title", "Dr. J. Hall paid $4.50, e.g. Monday.", "He said, “Go!”", "It was\nlate.", "3 left."]
+    sentences = [
+        "A Title",
+        "Dr. J. Hall paid $4.50, e.g. Monday.",
+        "He said, “Go!”",
+        "It was\nlate.",
+        "It was 20 °C.",
+        "3 left.",
+    ]
     text = "\n \n".join([sentences[0], " ".join(sentences[1:])])
     assert [span.of(text) for span in split_sentences(text)] == sentences
 

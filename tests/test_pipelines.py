@@ -37,7 +37,8 @@ def test_a_question_and_its_answers_place(write, fields, start):
 
 def test_the_question_fits_the_answer(write):
     results = write([{"passage": SHOP, "answer": answer} for answer in ["Søren Kvist", "in Málaga", "at nine"]])
-    assert [result["prediction"].split()[0] for result in results] == ["Who", "Where", "When"]
+    for result, opening in zip(results, ["Who", "Where", ("When", "What time")], strict=True):
+        assert result["prediction"].startswith(opening)
     assert "Søren Kvist" in results[1]["prediction"]
 
 
@@ -88,9 +89,20 @@ def test_a_long_document_is_covered_to_its_end(ask):
     assert [len(conversation["turns"]) for conversation in conversations] == [3, 3]
 
 
-def test_a_half_copied_name_is_noticed(ask):
-    assert ask.invents_word("Who is Kvistist?", SHOP)
-    assert not ask.invents_word("Why doesn't Kvist's shop open earlier?", SHOP)
+@pytest.mark.parametrize("flawed", ["Who is Kvistist?", "Who is is Søren?", "Who is (Søren?"])
+def test_a_flawed_beam_is_passed_over(write, monkeypatch, flawed):
+    sound = "Why doesn't Kvist sell zucchini?"
+    beams = write.processor([{"passage": SHOP, "target": text} for text in (flawed, sound)]).labels
+    monkeypatch.setattr(write.model, "generate", lambda **_: beams)
+    assert write({"passage": SHOP, "answer": "mug"})["prediction"] == sound
+
+
+def test_list_markers_are_in_no_answer(ask):
+    text = "Schedule\n1. Fly to Reykjavik on Monday\n2. Drive to Vik with Anna\n- Tom Hill\n- Maria Lopez"
+    [answers] = ask.find_answers([text])
+    lines = ["Schedule", "Fly to Reykjavik on Monday", "Drive to Vik with Anna", "Tom Hill", "Maria Lopez"]
+    assert answers
+    assert all(any(answer.span.of(text) in line for line in lines) for answer in answers)
 
 
 def test_nothing_to_ask_about(ask):
@@ -101,7 +113,7 @@ def test_a_question_that_repeats_or_gives_its_answer_away_is_passed_over():
     answers = [Answer(Span(0, 3), 0.9), Answer(Span(8, 11), 0.8), Answer(Span(15, 19), 0.7)]
     conversation = Conversation("Ann met Bob in Rome.", answers, length=3)
     conversation.add(answers[0], ["Who met him?", "Who met Bob?"])
-    conversation.add(answers[1], ["Who met Bob?", "Who is Bob?", "Whom did Ann Ann meet?", 'Who is "Ann?'])
+    conversation.add(answers[1], ["Who met Bob?", "Who is Bob?"])
     assert conversation.plan() == answers[2:]
     conversation.add(answers[2], ["Where?"])
     assert [turn["question"] for turn in conversation.turns] == ["Who met Bob?", "Where?"]

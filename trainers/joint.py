@@ -175,6 +175,6 @@ class JointTrainer(Seq2SeqTrainer):
         return output
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
-        if "loss" in logs:
+        if "loss" in logs or "train_loss" in logs:
             logs |= self.training_losses.pop_means(self.accelerator)
         super().log(logs, start_time)

@@ -132,3 +132,4 @@ def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments) 
             model.save_pretrained(args.output_dir)
         processor.save_pretrained(args.output_dir)
         trainer.save_state()  # last, because it marks the run as finished
+        print(f"saved the model in {args.output_dir}; its checkpoint-* folders can be deleted", file=sys.stderr)

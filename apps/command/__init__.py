@@ -28,7 +28,9 @@ def build_parsers() -> tuple[OneLineParser, dict[str, OneLineParser]]:
 
     ask = command("ask", "Turn documents into question-and-answer conversations.")
     ask.add_argument("files", nargs="+", metavar="FILE", help="a UTF-8 text file, or - for standard input")
-    ask.add_argument("--turns", type=count, metavar="N", help="turns for each document (default: one per 50 words)")
+    ask.add_argument(
+        "--turns", type=count, metavar="N", help="turns for each document (default: one per 50 words, at least 5)"
+    )
     ask.add_argument("--format", choices=["text", "jsonl"], default="text", help="(default: text)")
     ask.add_argument("--output", metavar="PATH", help="a new file to write to (default: standard output)")
 

@@ -7,7 +7,8 @@ from typing import Any, NoReturn
 
 
 def did_you_mean(word: str, valid: Iterable[str]) -> str:
-    return f"did you mean {difflib.get_close_matches(word, list(valid), n=1, cutoff=0)[0]}?"
+    close = difflib.get_close_matches(word, list(valid), n=1, cutoff=0.55)
+    return f"did you mean {close[0]}?" if close else "--help lists the valid ones"
 
 
 class OneLineParser(argparse.ArgumentParser):
