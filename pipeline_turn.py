@@ -80,9 +80,7 @@ class RowPipeline(Pipeline):
         generated = self.map_batches(generate, [source.features for source in sources], batch_size)
         for row, (_, _, window, match), sequences in zip(rows, sources, generated, strict=True):
             texts = self.processor.spell(sequences, row, window)
-            sound = [
-                text for text in texts if is_well_formed(text) and not self.processor.garbles_word(text, row, window)
-            ]
+            sound = self.processor.without_garbled(filter(is_well_formed, texts), row, window)
             best = sorted(texts, key=lambda text: text not in sound)[:wanted]
             yield Turn(best, sound, match.span.start if match and match.f1 == 1 else None)
 

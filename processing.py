@@ -144,7 +144,7 @@ class NextTurnProcessor(ProcessorMixin):
 
     def lay_out_dialogue(self, history: Sequence[str], answer: str | None) -> tuple[list[int], list[int], list[int]]:
         """Ids, roles and boundary labels of the newest turns and the answer, in at most half of the input."""
-        newest_first = list(enumerate(history[::-1][: self.history_turns], NEWEST_TURN_ROLE))
+        newest_first = list(enumerate(self.newest_turns(history), NEWEST_TURN_ROLE))
         ids: list[int] = []
         roles: list[int] = []
         boundaries: list[int] = []
@@ -249,15 +249,22 @@ class NextTurnProcessor(ProcessorMixin):
         texts = [join_pieces(self.tokenizer, ids, [window.of(passage), *turns]) for ids in spoken]
         return [speller.write(text, is_question, is_cased) for text in texts]
 
-    def garbles_word(self, text: str, row: Row, window: Span) -> bool:
-        """Whether `text` has a half-copied word: one that the input lacks, with pieces of a word that it has."""
+    def without_garbled(self, texts: Iterable[str], row: Row, window: Span) -> list[str]:
+        """The texts with no half-copied word: one that the input lacks, with pieces of a word that it has."""
         sources = [window.of(row.get("passage") or ""), *self.turns_read(row)]
         known = {word for source in sources for word in self.pieces(source).long_words()}
         parts = {piece for word in known for piece in word}
-        return any(word not in known and not parts.isdisjoint(word) for word in self.pieces(text).long_words())
+        return [
+            text
+            for text in texts
+            if all(word in known or parts.isdisjoint(word) for word in self.pieces(text).long_words())
+        ]
+
+    def newest_turns(self, history: Sequence[str]) -> Sequence[str]:
+        return history[::-1][: self.history_turns]
 
     def turns_read(self, row: Row) -> list[str]:
-        return [row.get("answer") or "", *(row.get("history") or [])[::-1][: self.history_turns]]
+        return [row.get("answer") or "", *self.newest_turns(row.get("history") or [])]
 
     @cached_property
     def unspoken(self) -> frozenset[int]:
