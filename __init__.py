@@ -14,6 +14,7 @@ from .pipeline_ask import AskPipeline
 from .pipeline_turn import NextTurnPipeline
 from .processing import NextTurnProcessor
 from .rows import InputError, nearest
+from .search import fast_generate
 
 __all__ = [
     "AskPipeline",
@@ -23,6 +24,7 @@ __all__ = [
     "NextTurnPipeline",
     "NextTurnProcessor",
     "checkpoint_path",
+    "fast_generate",
     "load",
     "pipeline",
 ]
@@ -44,4 +46,4 @@ def pipeline(task: str = "ask", model: str | Path = DEFAULT_MODEL, dtype: Any = 
     loaded, processor = load(model)
     if dtype not in (None, "auto"):
         loaded.to(getattr(torch, dtype) if isinstance(dtype, str) else dtype)
-    return PIPELINES[task](model=loaded, processor=processor, task=task, **kwargs)
+    return PIPELINES[task](model=loaded, processor=processor, task=task, dtype=dtype, **kwargs)

@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
-from itertools import accumulate
+from functools import cached_property, lru_cache
+from itertools import accumulate, count
 from typing import Any, NamedTuple
 
 import regex
 
-from .segmentation import FUNCTION_WORDS, Span, split_words, word_keys
+from .segmentation import FUNCTION_WORDS, WORD, Span, fold, is_mark, split_keys, word_keys
 
 # Answers that say nothing about where in the passage the conversation is.
 PLACELESS = (["yes"], ["no"], ["unknown"])
@@ -49,15 +49,19 @@ class PassageIndex:
     """The words of a passage, for matching that ignores case, accents, quote style and spacing."""
 
     def __init__(self, passage: str) -> None:
-        self.passage, self.tokens = passage, split_words(passage)
-        self.places: dict[str, list[int]] = defaultdict(list)
-        for place, token in enumerate(self.tokens):
-            self.places[token.key].append(place)
+        self.passage, self.tokens = passage, list(WORD.finditer(passage))
+        self.keys = [fold(token[0]) for token in self.tokens]
         # The keys with no spaces between them, and the place of the token that begins at each offset.
-        self.joined = "".join(token.key for token in self.tokens)
-        offsets = accumulate((len(token.key) for token in self.tokens), initial=0)
-        self.place_at = {offset: place for place, offset in enumerate(offsets)}
+        self.joined = "".join(self.keys)
+        self.place_at = dict(zip(accumulate(map(len, self.keys), initial=0), count()))
         self.found: dict[str, list[Match]] = {}
+
+    @cached_property
+    def places(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for place, key in enumerate(self.keys):
+            places[key].append(place)
+        return places
 
     def find(self, answer: str) -> list[Match]:
         """The places that match `answer` best, all equally well, in reading order."""
@@ -75,15 +79,15 @@ class PassageIndex:
                 yield self.place_at[offset], self.place_at[offset + len(joined)]
 
     def find_exact(self, answer: str) -> list[Match]:
-        keys = [token.key for token in split_words(answer)]
+        keys = split_keys(answer)
         runs = {
-            Span(self.tokens[first].start, self.tokens[last - 1].end): (first, last)
+            Span(self.tokens[first].start(), self.tokens[last - 1].end()): (first, last)
             for first, last in self.runs_spelling("".join(keys))
         }
         spans = [span for span in runs if not self.cuts_number(span)]
         # The number of words tells "a way" from "away", and a capital inside a sentence tells "May" from "may".
         spans = [span for span in spans if len(range(*runs[span])) == len(keys)] or spans
-        inside = (span for span in spans if runs[span][0] and not self.tokens[runs[span][0] - 1].is_mark)
+        inside = (span for span in spans if runs[span][0] and not is_mark(self.keys[runs[span][0] - 1]))
         if answer[:1].isupper() and any(span.of(self.passage) == answer for span in inside):
             spans = [span for span in spans if self.passage[span.start].isupper()]
         return [Match(span, 1.0) for span in spans]
@@ -98,20 +102,21 @@ class PassageIndex:
 
     def match_from(self, first: int, wanted: Wanted) -> Match | None:
         """The span with the best word F1 among those that begin at token `first` with one of the answer's words."""
-        if self.tokens[first].key not in wanted.counts:
+        if self.keys[first] not in wanted.counts:
             return None
-        words = [token for token in self.tokens[first : first + wanted.reach] if not token.is_mark]
+        words = [place for place, key in enumerate(self.keys[first : first + wanted.reach], first) if not is_mark(key)]
+        keys = [self.keys[place] for place in words]
         missing, shared, tells, best = dict(wanted.counts), 0, False, None
-        for length, word in enumerate(words, 1):
-            if not missing.get(word.key):
+        for length, (place, key) in enumerate(zip(words, keys, strict=True), 1):
+            if not missing.get(key):
                 continue
-            missing[word.key] -= 1
+            missing[key] -= 1
             shared += 1
-            tells = tells or word.key in wanted.telling
-            span, f1 = Span(words[0].start, word.end), 2 * shared / (length + len(wanted.keys))
-            if f1 == 1:
-                in_order = [word.key for word in words[:length]] == wanted.keys
-                f1 = 1 if in_order and wanted.signs <= set(span.of(self.passage)) else ALMOST
+            tells = tells or key in wanted.telling
+            span = Span(self.tokens[first].start(), self.tokens[place].end())
+            f1 = 2 * shared / (length + len(wanted.keys))
+            if f1 == 1 and not (keys[:length] == wanted.keys and wanted.signs <= set(span.of(self.passage))):
+                f1 = ALMOST
             if tells and (best is None or f1 > best.f1) and not self.cuts_number(span):
                 best = Match(span, f1)
         return best
@@ -147,7 +152,7 @@ def match_at(passage: str, answer: str, start: int) -> Match | None:
     if not nearby.tokens:
         return None
     exact = next(iter(nearby.find_exact(answer)), None)
-    match = exact if exact and exact.span.start == nearby.tokens[0].start else nearby.match_from(0, Wanted(answer))
+    match = exact if exact and exact.span.start == nearby.tokens[0].start() else nearby.match_from(0, Wanted(answer))
     if match is None or (exact and match.f1 < 1 and exact.span.overlaps(match.span)):
         return None
     return Match(Span(start + match.span.start, start + match.span.end), match.f1)

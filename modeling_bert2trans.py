@@ -15,7 +15,7 @@ from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
 from transformers.utils import can_return_tuple
 
 from .configuration import Bert2TransConfig
-from .modeling_heads import IGNORE, CopyHead, SpanHead
+from .modeling_heads import IGNORE, CopyHead, NextPiece, SpanHead
 
 
 @dataclass
@@ -63,15 +63,16 @@ class SourceEncoder(nn.Module):
 
     def forward(
         self,
-        input_ids: torch.Tensor,
+        input_ids: torch.Tensor | None = None,
         attention_mask: torch.Tensor | None = None,
         token_type_ids: torch.Tensor | None = None,
         role_ids: torch.Tensor | None = None,
+        inputs_embeds: torch.Tensor | None = None,
         output_attentions: bool | None = None,
         output_hidden_states: bool | None = None,
         return_dict: bool = True,  # generate() always passes True
     ) -> SourceOutput:
-        embeddings = self.backbone.get_input_embeddings()(input_ids)
+        embeddings = self.backbone.get_input_embeddings()(input_ids) if inputs_embeds is None else inputs_embeds
         if self.roles is not None:
             if role_ids is None:
                 raise ValueError("this model needs `role_ids`: pass it everything that its processor returns")
@@ -194,11 +195,24 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         shifted = nn.functional.pad(labels[:, :-1], (1, 0), value=self.config.decoder_start_token_id)
         return shifted.masked_fill(shifted == IGNORE, self.config.pad_token_id)
 
-    def score_spans(self, **inputs: torch.Tensor) -> torch.Tensor:
+    def score_spans(self, encoder_outputs: SourceOutput | None = None, **inputs: torch.Tensor) -> torch.Tensor:
         """The probability that a person would ask about each span, laid out as in `SpanHead`."""
         if self.span_head is None:
             raise ValueError("this model has no answer selection head: train it with `max_answer_length` set")
-        return self.span_head(self.encoder(**inputs).last_hidden_state).sigmoid()
+        return self.span_head((encoder_outputs or self.encoder(**inputs)).last_hidden_state).sigmoid()
+
+    def decode(
+        self,
+        words: torch.Tensor,
+        source: torch.Tensor,
+        source_ids: torch.Tensor,
+        source_mask: torch.Tensor,
+        **kwargs: Any,
+    ) -> tuple[NextPiece, Any]:
+        """The distribution of the piece after each of `words`, and the output of the decoder, which takes `kwargs`."""
+        kwargs.setdefault("encoder_attention_mask", source_mask)
+        decoded = self.decoder(inputs_embeds=self.widen(words), encoder_hidden_states=source, **kwargs)
+        return self.copy_head(decoded.last_hidden_state, source, source_ids, source_mask), decoded
 
     @can_return_tuple
     def forward(
@@ -240,16 +254,16 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
                 raise ValueError("pass `labels` or `decoder_input_ids`, or call `generate()`")
             decoder_input_ids = self.prepare_decoder_input_ids_from_labels(labels)
 
-        decoded = self.decoder(
-            inputs_embeds=self.widen(self.decoder.get_input_embeddings()(decoder_input_ids)),
+        next_piece, decoded = self.decode(
+            self.decoder.get_input_embeddings()(decoder_input_ids),
+            source,
+            source_ids,
+            attention_mask,
             attention_mask=decoder_attention_mask,
-            encoder_hidden_states=source,
-            encoder_attention_mask=attention_mask,
             cache=cache,
             use_cache=labels is None if use_cache is None else use_cache,
             **flags,
         )
-        next_piece = self.copy_head(decoded.last_hidden_state, source, source_ids, attention_mask)
         boundary_logits = None if self.boundary_head is None else self.boundary_head(source).float()  # eq. 3
 
         rows = len(source)

@@ -58,7 +58,7 @@ class CopyHead(nn.Module):
         self, states: torch.Tensor, source: torch.Tensor, source_ids: torch.Tensor, source_mask: torch.Tensor
     ) -> NextPiece:
         """`states` is `(batch, steps, hidden)` and `source` is `(batch, source, hidden)`."""
-        scores = (self.query(states) @ source.mT).float() * source.shape[-1] ** -0.5
+        scores = (self.query(states) @ source.transpose(1, 2)).float() * source.shape[-1] ** -0.5
         attention = scores.masked_fill(source_mask[:, None] == 0, -torch.inf).softmax(-1)  # W, eq. 7
         attended = attention.to(source.dtype) @ source  # F', eq. 7
         both = torch.cat([attended, states], dim=-1)

@@ -30,11 +30,13 @@ class Pieces(NamedTuple):
 
     def long_words(self) -> list[tuple[int, ...]]:
         """The ids of each word that has several pieces."""
+        if len(set(self.words)) == len(self.words):
+            return []
         groups = groupby(zip(self.words, self.ids, strict=True), key=lambda pair: pair[0])
         return [word for _, group in groups if len(word := tuple(piece for _, piece in group)) > 1]
 
 
-@lru_cache(maxsize=128)  # the rows of one conversation share a passage and most turns
+@lru_cache(maxsize=512)  # the rows of one conversation share a passage and most turns
 def split_pieces(tokenizer: PreTrainedTokenizerBase, text: str) -> Pieces:
     encoded = tokenizer(
         text.translate(PLAIN_PUNCTUATION),

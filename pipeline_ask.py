@@ -1,18 +1,31 @@
 """The `ask` pipeline: a document in, question-and-answer conversations out."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from transformers import BatchFeature
 
-from .pipeline_turn import RowPipeline
+from .pipeline_base import RowPipeline
 from .planning import MIN_ANSWER_SCORE, Answer, Conversation, count_words, default_turns, share_turns, split_passages
 from .rows import InputError, check_row
 from .segmentation import Span
 
-# This many conversations advance together, which bounds memory however long the document is.
-CONVERSATIONS_AT_ONCE = 32
+# About this many conversations advance together, which bounds memory however much text there is.
+CONVERSATIONS_AT_ONCE = 64
+
+
+@dataclass
+class Block:
+    """Neighbouring passages of one document, with their names, and the turns that they share."""
+
+    document: int
+    sections: list[str | None]
+    passages: list[str]
+    turns: int
 
 
 class AskPipeline(RowPipeline):
@@ -30,74 +43,107 @@ class AskPipeline(RowPipeline):
     def __call__(self, documents: str | Iterable[str], turns: int | None = None, **kwargs: Any) -> Any:
         if isinstance(documents, str) or not isinstance(documents, Iterable):
             return list(self.stream(documents, turns, **kwargs))
-        return [list(self.stream(document, turns, **kwargs)) for document in documents]
+        documents = list(documents)
+        results: list[list[dict[str, Any]]] = [[] for _ in documents]
+        for index, conversation in self.stream_all(documents, turns, **kwargs):
+            results[index].append(conversation)
+        return results
 
     def stream(
-        self, document: str, turns: int | None = None, batch_size: int | None = None, **generate_kwargs: Any
+        self, document: str, turns: int | None = None, batch_size: int | None = None, **kwargs: Any
     ) -> Iterator[dict[str, Any]]:
         """Yield a document's conversations as they are finished."""
+        return (conversation for _, conversation in self.stream_all([document], turns, batch_size, **kwargs))
+
+    def stream_all(
+        self, documents: Iterable[str], turns: int | None = None, batch_size: int | None = None, **generate_kwargs: Any
+    ) -> Iterator[tuple[int, dict[str, Any]]]:
+        """Yield each conversation, in order, with its document's index. Short documents advance together."""
         if self.model.span_head is None:
             raise InputError("this model cannot choose answers: it was trained without 'max_answer_length'")
-        if not isinstance(document, str) or not document.strip():
-            raise InputError("a document must be its text, as a string that is not empty")
-        check_row({"passage": document})
-        if turns is None:
-            turns = self._forward_params.get("turns", default_turns(document))
-        if type(turns) is not int or turns < 1:
+        turns = self._forward_params.get("turns") if turns is None else turns
+        if turns is not None and (type(turns) is not int or turns < 1):
             raise InputError(f"turns must be a whole number, 1 or more, not {turns!r}")
 
-        spans = split_passages(document)
-        sections = name_sections(document, spans) if len(spans) > 1 else [None]
-        parts: list[dict[str, Any]] = [
-            {"section": name, "passage": span.of(document)} for name, span in zip(sections, spans, strict=True)
-        ]
-        groups = [parts[start : start + CONVERSATIONS_AT_ONCE] for start in range(0, len(parts), CONVERSATIONS_AT_ONCE)]
-        sizes = [sum(count_words(part["passage"]) for part in group) for group in groups]
-        owed = 0
-        for group, share in zip(groups, share_turns(turns, sizes), strict=True):
-            owed += share
-            for conversation in self.run(group, batch_size, **generate_kwargs, turns=owed) if owed else []:
-                owed -= len(conversation["turns"])
-                yield conversation
+        owed: Counter[int] = Counter()  # what a block cannot use passes to the document's next
+
+        def finish(blocks: list[Block]) -> Iterator[tuple[int, dict[str, Any]]]:
+            for index, conversation in self.run(blocks, batch_size, **generate_kwargs):
+                owed[index] -= len(conversation["turns"])
+                yield index, conversation
+
+        waiting: list[Block] = []
+        for index, document in enumerate(documents):
+            for block in split_blocks(index, document, turns):
+                owed[index] += block.turns
+                if owed[index]:
+                    waiting.append(replace(block, turns=owed[index]))
+                if sum(len(block.passages) for block in waiting) >= CONVERSATIONS_AT_ONCE:
+                    yield from finish(waiting)
+                    waiting = []
+        yield from finish(waiting)
 
     def find_answers(self, passages: Sequence[str], batch_size: int | None = None) -> list[list[Answer]]:
         """The spans of each passage that are worth asking about. They may overlap."""
 
         def score(batch: BatchFeature) -> np.ndarray:
-            return self.model.score_spans(**batch).cpu().numpy()
+            return self.model.score_spans(self.engine.encode(batch)).float().cpu().numpy()
 
-        chunks = [(number, chunk) for number, text in enumerate(passages) for chunk in self.processor.chunks(text)]
-        scored = self.map_batches(score, [chunk.features for _, chunk in chunks], batch_size)
-        answers: list[list[Answer]] = [[] for _ in passages]
-        for (number, chunk), padded in zip(chunks, scored, strict=True):
-            scores = padded[: len(chunk.spans)]
-            keep = (chunk.spans[..., 0] >= 0) & (scores >= MIN_ANSWER_SCORE)
-            answers[number] += map(Answer, map(Span._make, chunk.spans[keep].tolist()), scores[keep].tolist())
-        return answers
+        def find(texts: Sequence[str]) -> list[list[Answer]]:
+            chunks = [(number, chunk) for number, text in enumerate(texts) for chunk in self.processor.chunks(text)]
+            scored = self.map_batches(score, [chunk.features for _, chunk in chunks], batch_size)
+            answers: list[list[Answer]] = [[] for _ in texts]
+            for (number, chunk), padded in zip(chunks, scored, strict=True):
+                scores = padded[: len(chunk.spans)]
+                keep = (chunk.spans[..., 0] >= 0) & (scores >= MIN_ANSWER_SCORE)
+                answers[number] += map(Answer, map(Span._make, chunk.spans[keep].tolist()), scores[keep].tolist())
+            return answers
 
-    def preprocess(self, parts: list[dict[str, Any]]) -> dict[str, Any]:
-        return {"parts": parts}
+        return self.spread(find, passages)
 
-    def _forward(
-        self, inputs: dict[str, Any], batch_size: int | None, turns: int, **generate_kwargs: Any
-    ) -> dict[str, Any]:
-        passages = [part["passage"] for part in inputs["parts"]]
-        answers = self.find_answers(passages, batch_size)
-        # A passage's scores add up to the number of questions that a person would be expected to ask about it.
-        shares = share_turns(turns, [sum(answer.score for answer in found) for found in answers])
-        talks = list(map(Conversation, passages, answers, shares))
-        while steps := [(talk, plan[0]) for talk in talks if (plan := talk.plan())]:
-            written = self.write_turns([talk.row(answer) for talk, answer in steps], batch_size, **generate_kwargs)
-            for (talk, answer), turn in zip(steps, written, strict=True):
-                talk.add(answer, turn.sound)
-        return {**inputs, "turns": [talk.turns for talk in talks]}
+    def preprocess(self, blocks: list[Block]) -> dict[str, Any]:
+        return {"blocks": blocks}
 
-    def postprocess(self, outputs: dict[str, Any]) -> list[dict[str, Any]]:
+    def _forward(self, inputs: dict[str, Any], batch_size: int | None, **generate_kwargs: Any) -> dict[str, Any]:
+        generate_kwargs.pop("turns", None)  # the blocks have it
+        found = iter(self.find_answers([text for block in inputs["blocks"] for text in block.passages], batch_size))
+        talks: list[Conversation] = []
+        for block in inputs["blocks"]:
+            answers = list(islice(found, len(block.passages)))
+            # A passage's scores add up to the number of questions that a person would be expected to ask about it.
+            shares = share_turns(block.turns, [sum(answer.score for answer in spans) for spans in answers])
+            talks += map(Conversation, block.passages, answers, shares)
+
+        def hold(talks: Sequence[Conversation]) -> Sequence[Conversation]:
+            while steps := [(talk, plan[0]) for talk in talks if (plan := talk.plan())]:
+                written = self.write_turns([talk.row(answer) for talk, answer in steps], batch_size, **generate_kwargs)
+                for (talk, answer), candidates in zip(steps, written, strict=True):
+                    talk.add(answer, candidates.sound())
+            return talks
+
+        return {**inputs, "talks": self.spread(hold, talks, **generate_kwargs)}
+
+    def postprocess(self, outputs: dict[str, Any]) -> list[tuple[int, dict[str, Any]]]:
+        places = [(block.document, section) for block in outputs["blocks"] for section in block.sections]
         return [
-            {"section": part["section"], "passage": part["passage"], "turns": turns}
-            for part, turns in zip(outputs["parts"], outputs["turns"], strict=True)
-            if turns
+            (document, {"section": section, "passage": talk.passage, "turns": talk.turns})
+            for (document, section), talk in zip(places, outputs["talks"], strict=True)
+            if talk.turns
         ]
+
+
+def split_blocks(index: int, document: str, turns: int | None) -> Iterator[Block]:
+    """Check a document and cut it up. Its turns are shared out by length."""
+    if not isinstance(document, str) or not document.strip():
+        raise InputError("a document must be its text, as a string that is not empty")
+    check_row({"passage": document})
+    spans = split_passages(document)
+    sections: list[str | None] = name_sections(document, spans) if len(spans) > 1 else [None]
+    passages = [span.of(document) for span in spans]
+    cuts = [slice(start, start + CONVERSATIONS_AT_ONCE) for start in range(0, len(spans), CONVERSATIONS_AT_ONCE)]
+    sizes = [sum(map(count_words, passages[cut])) for cut in cuts]
+    for cut, share in zip(cuts, share_turns(turns or default_turns(document), sizes), strict=True):
+        yield Block(index, sections[cut], passages[cut], share)
 
 
 def name_sections(document: str, spans: Sequence[Span]) -> list[str | None]:

@@ -3,6 +3,8 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from heapq import heappop, heappush
 from typing import Any, NamedTuple
 
 import regex
@@ -70,37 +72,57 @@ def content_keys(text: str) -> frozenset[str]:
     return frozenset(word_keys(text)) - FUNCTION_WORDS
 
 
+@lru_cache(maxsize=4096)
+def answer_keys(text: str) -> frozenset[str]:
+    """What an answer says, which is nothing if it is malformed."""
+    return content_keys(text) if is_well_formed(text) else frozenset()
+
+
 class Conversation:
     """A conversation about one passage, as it grows turn by turn."""
 
     def __init__(self, passage: str, answers: Iterable[Answer], length: int) -> None:
         self.passage, self.length = passage, length
         self.sentences = split_sentences(passage)
-        texts = {answer: answer.span.of(passage) for answer in answers}
-        self.content = {
-            answer: keys for answer, text in texts.items() if (keys := content_keys(text)) and is_well_formed(text)
-        }
-        self.open = list(self.content)
+        self.open = list(answers)
+        self.asked: list[Answer] = []
+        self.planned: list[Answer] = []
+        self.questions: list[list[str]] = []
         self.turns: list[dict[str, Any]] = []
 
     def sentence_at(self, offset: int) -> Span:
         return self.sentences[bisect_right(self.sentences, offset, key=lambda sentence: sentence.start) - 1]
 
-    def compatible(self, answer: Answer, other: Answer) -> bool:
-        words, others = self.content[answer], self.content[other]
-        return not (answer.span.overlaps(other.span) or words <= others or others <= words)
+    def content(self, answer: Answer) -> frozenset[str]:
+        return answer_keys(answer.span.of(self.passage))
+
+    def fits(self, answer: Answer, others: Iterable[Answer]) -> bool:
+        """Whether the answer says something, and neither overlaps nor repeats any of `others`."""
+        words = self.content(answer)
+        return bool(words) and not any(
+            answer.span.overlaps(other.span) or words <= self.content(other) or words >= self.content(other)
+            for other in others
+        )
 
     def plan(self) -> list[Answer]:
-        """The best answers for the remaining turns, in reading order. No two overlap or say the same."""
-        taken = Counter(self.sentence_at(turn["answer_start"]) for turn in self.turns)
-        sentence = {answer: self.sentence_at(answer.span.start) for answer in self.open}
-        left = self.open
+        """The best answers for the remaining turns, in reading order."""
+        if not self.planned:
+            self.planned = self.choose()
+        return self.planned
+
+    def choose(self) -> list[Answer]:
+        taken = Counter(self.sentence_at(answer.span.start) for answer in self.asked)
         chosen: list[Answer] = []
-        while left and len(self.turns) + len(chosen) < self.length:
-            best = max(left, key=lambda answer: answer.score * SAME_SENTENCE_DISCOUNT ** taken[sentence[answer]])
-            chosen.append(best)
-            taken[sentence[best]] += 1
-            left = [answer for answer in left if self.compatible(answer, best)]
+        # Discounts only grow, so an answer's is brought up to date when it comes to the top.
+        queue = sorted((-answer.score, 0, answer) for answer in self.open)
+        while queue and len(self.asked) + len(chosen) < self.length:
+            _, counted, answer = heappop(queue)
+            sentence = self.sentence_at(answer.span.start)
+            if counted < taken[sentence]:
+                heappush(queue, (-answer.score * SAME_SENTENCE_DISCOUNT ** taken[sentence], taken[sentence], answer))
+            elif self.fits(answer, self.asked + chosen):
+                chosen.append(answer)
+                taken[sentence] += 1
         return sorted(chosen)
 
     def row(self, answer: Answer) -> dict[str, Any]:
@@ -111,22 +133,28 @@ class Conversation:
             "answer_start": answer.span.start,
         }
 
-    def add(self, answer: Answer, questions: Sequence[str]) -> None:
-        """Add a turn with the best of `questions` that is new and does not hold its answer, if any is."""
-        asked = [word_keys(turn["question"]) for turn in self.turns]
-        usable = [q for q in questions if word_keys(q) not in asked and not self.content[answer] <= content_keys(q)]
-        if not usable:
-            self.open = [other for other in self.open if not other.span.overlaps(answer.span)]
-            return
+    def add(self, answer: Answer, questions: Iterable[str]) -> None:
+        """Add a turn with the best of `questions` that is new and does not hold its answer. If none is, plan anew."""
+        usable: Iterator[str] = (
+            q for q in questions if word_keys(q) not in self.questions and not self.content(answer) <= content_keys(q)
+        )
         if not self.turns:  # there is nothing yet for "it" or a bare "Where?" to lean on
-            usable.sort(key=lambda q: not content_keys(q) or not POINTING_WORDS.isdisjoint(word_keys(q)))
+            usable = iter(
+                sorted(usable, key=lambda q: not content_keys(q) or not POINTING_WORDS.isdisjoint(word_keys(q)))
+            )
+        if (question := next(usable, None)) is None:
+            self.open, self.planned = [other for other in self.open if not other.span.overlaps(answer.span)], []
+            return
+        self.asked.append(answer)
+        self.questions.append(word_keys(question))
         self.turns.append(
             {
-                "question": usable[0],
+                "question": question,
                 "answer": answer.span.of(self.passage),
                 "answer_start": answer.span.start,
                 "evidence": self.sentence_at(answer.span.start).of(self.passage),
                 "score": round(answer.score, 4),
             }
         )
-        self.open = [other for other in self.open if other.span > answer.span and self.compatible(other, answer)]
+        self.open = [other for other in self.open if other.span > answer.span]
+        self.planned = [other for other in self.planned if other.span > answer.span]

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
-from torch.nn.utils.rnn import pad_sequence
 from transformers import BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
 
+from .casing import Prose, usual_forms
 from .configuration import Bert2TransConfig
 from .locating import Match, conversation_position, locate_answer
 from .modeling_heads import IGNORE
 from .pieces import Pieces, candidate_spans, join_pieces, split_pieces
 from .rows import Row, check_row
-from .segmentation import Span, fold
-from .spelling import Speller, read_words, usual_forms
+from .segmentation import Span, fold, is_well_formed
+from .spelling import Speller
 
 Features = dict[str, np.ndarray]
 NO_ROLE, SPAN_ROLE, ANSWER_ROLE, NEWEST_TURN_ROLE = range(4)
@@ -101,13 +101,16 @@ class NextTurnProcessor(ProcessorMixin):
         """Padded tensors for one row or several. Rows with a `target` get labels."""
         if return_tensors != "pt":
             raise ValueError('return_tensors must be "pt"')
-        return self.collate([self.encode(row) for row in as_rows(rows)])
+        rows = as_rows(rows)
+        for row in rows:
+            check_row(row)
+        return self.collate([self.encode(row) for row in rows])
 
     def pieces(self, text: str) -> Pieces:
         return split_pieces(self.tokenizer, text)
 
     def encode(self, row: Row) -> Features:
-        """One row's unpadded inputs, and its labels if it has a `target`."""
+        """A checked row's unpadded inputs, and its labels if it has a `target`."""
         source = self.read(row)
         features = dict(source.features)
         if row.get("target") is not None:
@@ -119,8 +122,7 @@ class NextTurnProcessor(ProcessorMixin):
         return features
 
     def read(self, row: Row) -> Source:
-        """Check a row, find its answer, and choose what the encoder sees."""
-        check_row(row)
+        """Find a checked row's answer, and choose what the encoder sees."""
         text, history, answer = row.get("passage") or "", row.get("history") or [], row.get("answer")
         dialogue, dialogue_roles, boundaries = self.lay_out_dialogue(history, answer)
 
@@ -202,31 +204,36 @@ class NextTurnProcessor(ProcessorMixin):
             labels = np.where(spans[..., 0] < 0, IGNORE, is_asked).astype(np.int8)
             yield {**features, "span_labels": labels, "labels": np.array([IGNORE], dtype=np.int32)}
 
-    def collate(self, batch: Sequence[Features]) -> BatchFeature:
+    def collate(self, batch: Sequence[Features], pad_to_multiple_of: int = 1) -> BatchFeature:
         """Pad examples into tensors. Labels that only some examples have are ignored for the others."""
+
+        def padded(name: str, limit: int) -> int:
+            longest = max(len(features.get(name, ())) for features in batch)
+            return max(longest, min(longest + -longest % pad_to_multiple_of, limit))
+
+        widths = {"input_ids": padded("input_ids", self.max_source_length), "labels": padded("labels", MAX_TURN_LENGTH)}
         tensors = {}
-        for name in dict.fromkeys(name for features in batch for name in features):
-            like = next(features[name] for features in batch if name in features)
+        for name, like in {name: values for features in batch for name, values in features.items()}.items():
             padding = IGNORE if name.endswith("labels") else self.tokenizer.pad_token_id if name == "input_ids" else 0
-            arrays = [
-                features[name]
-                if name in features
-                else np.full((1 if name == "labels" else len(features["input_ids"]), *like.shape[1:]), padding)
-                for features in batch
-            ]
-            tensors[name] = pad_sequence([torch.from_numpy(a).long() for a in arrays], True, padding)
+            array = np.full((len(batch), widths.get(name, widths["input_ids"]), *like.shape[1:]), padding, np.int64)
+            for row, features in zip(array, batch, strict=True):
+                if name in features:
+                    row[: len(features[name])] = features[name]
+            tensors[name] = torch.from_numpy(array)
         return BatchFeature(tensors)
 
     def learn_casing(self, texts: Iterable[str]) -> None:
         """Add the usual forms of words in `texts` to `casing`. Only vocabulary words, so no private word is saved."""
         vocabulary = self.tokenizer.get_vocab()
-        usual = usual_forms(written for text in texts for written in read_words(text))
+        usual = usual_forms(word for text in texts for word in Prose(text).words())
         learnt = {key: form for key, form in usual.items() if key in vocabulary}
         self.casing = " ".join(sorted((learnt | read_casing(self.casing)).values()))
 
     def decode(self, ids: Sequence[int] | torch.Tensor, row: Row | None = None, **kwargs: Any) -> str:
         """The text of generated ids or labels. Give the row that they answer, so that its words keep their spelling."""
-        return self.spell([ids], row or {}, self.read(row).window if row else Span(0, 0))[0]
+        if row:
+            check_row(row)
+        return next(self.spell([ids], row or {}, self.read(row).window if row else Span(0, 0)))
 
     def batch_decode(self, sequences: Any, rows: Row | Iterable[Row] | None = None, **kwargs: Any) -> list[str]:
         """`decode` for each sequence. With `num_return_sequences`, each row serves its own run of sequences."""
@@ -236,7 +243,7 @@ class NextTurnProcessor(ProcessorMixin):
             raise ValueError(f"{len(sequences)} sequences cannot come from {len(rows)} rows")
         return [self.decode(ids, rows[index // each]) for index, ids in enumerate(sequences)]
 
-    def spell(self, sequences: Iterable[Any], row: Row, window: Span) -> list[str]:
+    def spell(self, sequences: Iterable[Any], row: Row, window: Span) -> Iterator[str]:
         """The text of several outputs for one row, of whose passage the model read `window`."""
         passage = row.get("passage") or ""
         turns = self.turns_read(row)
@@ -245,20 +252,21 @@ class NextTurnProcessor(ProcessorMixin):
         is_question = row.get("answer") is not None
         is_cased = self.pieces("A").ids != self.pieces("a").ids
         silent = self.unspoken - {self.tokenizer.unk_token_id}
-        spoken = ([piece for piece in map(int, ids) if piece not in silent] for ids in sequences)
-        texts = [join_pieces(self.tokenizer, ids, [window.of(passage), *turns]) for ids in spoken]
-        return [speller.write(text, is_question, is_cased) for text in texts]
+        for ids in sequences:
+            spoken = [piece for piece in map(int, ids) if piece not in silent]
+            yield speller.write(
+                join_pieces(self.tokenizer, spoken, [window.of(passage), *turns]), is_question, is_cased
+            )
 
-    def without_garbled(self, texts: Iterable[str], row: Row, window: Span) -> list[str]:
-        """The texts with no half-copied word: one that the input lacks, with pieces of a word that it has."""
-        sources = [window.of(row.get("passage") or ""), *self.turns_read(row)]
-        known = {word for source in sources for word in self.pieces(source).long_words()}
-        parts = {piece for word in known for piece in word}
-        return [
-            text
-            for text in texts
-            if all(word in known or parts.isdisjoint(word) for word in self.pieces(text).long_words())
-        ]
+    def is_sound(self, text: str, row: Row, window: Span) -> bool:
+        """Whether a text is well formed, with no half-copied word: a new one with pieces of a word in the input."""
+        if words := self.pieces(text).long_words():
+            sources = [window.of(row.get("passage") or ""), *self.turns_read(row)]
+            known = {word for source in sources for word in self.pieces(source).long_words()}
+            parts = {piece for word in known for piece in word}
+            if not all(word in known or parts.isdisjoint(word) for word in words):
+                return False
+        return is_well_formed(text)
 
     def newest_turns(self, history: Sequence[str]) -> Sequence[str]:
         return history[::-1][: self.history_turns]

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from huggingface_hub.errors import StrictDataclassError
@@ -35,6 +36,11 @@ def nearest(name: str, valid: Iterable[str], cutoff: float = 0.0) -> str | None:
     return next(iter(difflib.get_close_matches(name.lower(), list(valid), n=1, cutoff=cutoff)), None)
 
 
+@lru_cache(maxsize=256)
+def misspelt(field: str, absent: tuple[str, ...]) -> str | None:
+    return nearest(field, [name for name in absent if abs(len(name) - len(field)) <= 2], cutoff=0.8)
+
+
 def has_type(field: str, value: Any) -> bool:
     if field == "history":
         return isinstance(value, list | tuple) and all(isinstance(turn, str) for turn in value)
@@ -47,8 +53,7 @@ def check_row(row: Any, required: Iterable[str] = ()) -> None:
         raise InputError(f"a row must be an object with fields such as 'passage', not {type(row).__name__}")
     for field, value in row.items():
         if field not in FIELDS:
-            absent = [name for name in FIELDS if name not in row and abs(len(name) - len(field)) <= 2]
-            if meant := nearest(field, absent, cutoff=0.8):
+            if meant := misspelt(field, tuple(name for name in FIELDS if name not in row)):
                 raise InputError(f"unknown field {field!r}; did you mean {meant!r}?")
         elif value is not None and not has_type(field, value):
             raise InputError(f"{field!r} must be {FIELDS[field]}")

@@ -54,26 +54,36 @@ class Word(NamedTuple):
 
     @property
     def is_mark(self) -> bool:
-        return not self.key[:1].isalnum()
+        return is_mark(self.key)
 
 
-@lru_cache(maxsize=65536)
-def fold(word: str) -> str:
-    return UNSEEN.sub("", unicodedata.normalize("NFKD", word.translate(PLAIN_PUNCTUATION)).casefold())
+def is_mark(key: str) -> bool:
+    return not key[:1].isalnum()
+
+
+def fold_text(text: str) -> str:
+    return UNSEEN.sub("", unicodedata.normalize("NFKD", text.translate(PLAIN_PUNCTUATION)).casefold())
+
+
+fold = lru_cache(maxsize=65536)(fold_text)  # for words
 
 
 def split_words(text: str) -> list[Word]:
     return [Word(fold(match[0]), *match.span()) for match in WORD.finditer(text)]
 
 
+def split_keys(text: str) -> list[str]:
+    return list(map(fold, WORD.findall(text)))
+
+
 def word_keys(text: str) -> list[str]:
     """The keys of the words, without punctuation."""
-    return [word.key for word in split_words(text) if not word.is_mark]
+    return [key for key in split_keys(text) if not is_mark(key)]
 
 
 def is_well_formed(text: str) -> bool:
     """Whether every bracket and double quotation mark has its partner, and no word is doubled."""
-    keys = [word.key for word in split_words(text)]
+    keys = split_keys(text)
     paired = keys.count('"') % 2 == 0 and all(
         keys.count(left) == keys.count(right) for left, right in zip("([", ")]", strict=True)
     )

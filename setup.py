@@ -21,6 +21,8 @@ setup(
         "datasets>=5.2",
         "evaluate>=0.4.6",
         "nltk>=3.9",
+        "onnx>=1.18",
+        "onnxruntime>=1.22",
         "psutil>=5.9",
         "pyyaml>=6",
         "regex>=2025.1",
@@ -31,6 +33,7 @@ setup(
         "transformers>=5.27.1,<6",
     ],
     extras_require={
-        "dev": ["build", "hypothesis", "mypy", "pytest", "ruff", "setuptools>=70.1", "types-PyYAML", "types-regex"]
+        "dev": ["build", "hypothesis", "mypy", "pytest", "ruff", "setuptools>=70.1", "types-PyYAML", "types-regex"],
+        "benchmarks": ["ctranslate2>=4.6", "sentencepiece"],
     },
 )

@@ -1,70 +1,17 @@
 """Writing a model's lower-case, space-separated words as a person would."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import takewhile
-from typing import NamedTuple
 
-import regex
-
-from .segmentation import FUNCTION_WORDS, WORD, Span, Word, fold, split_sentences, split_words
+from .casing import Written, read_prose
+from .segmentation import FUNCTION_WORDS, Span, Word, is_mark, split_words
 
 CLITICS = frozenset(["s", "t", "d", "m", "ll", "re", "ve"])
 HUGS_PREVIOUS = frozenset("?!.,;:%)]}-/°")
 HUGS_NEXT = frozenset("([{$£€¥#@-/")
 SENTENCE_MARKS = frozenset("?!,;")
-OPENING_MARKS = frozenset('"“‘:')
-SHORT_LINE = regex.compile(r"^[^\n]{1,80}(?<![.,;!?\"”\s])[^\S\n]*(?=\n)", regex.MULTILINE)
-# A word is a common one, not a name, if it is in lower case at least this often.
-COMMON_WORD_SHARE = 0.75
-
-
-class Written(NamedTuple):
-    """A word as a text has it.
-
-    Its capitals prove nothing if it is an `opener`, which begins a sentence or a quotation, or is in a `heading`.
-    """
-
-    word: Word
-    form: str
-    spaced: bool
-    opener: bool
-    heading: bool
-
-
-def find_headings(text: str) -> Iterator[Span]:
-    """Short lines with no closing punctuation, in capitals or title case."""
-    for line in SHORT_LINE.finditer(text):
-        if all(not word[0].islower() or word in FUNCTION_WORDS for word in line[0].split()):
-            yield Span(*line.span())
-
-
-def read_words(text: str) -> Iterator[Written]:
-    in_heading = {offset for heading in find_headings(text) for offset in range(*heading)}
-    for sentence in split_sentences(text):
-        opener, previous_end = True, -1
-        for match in WORD.finditer(text, *sentence):
-            word = Word(fold(match[0]), *match.span())
-            spaced = word.start != previous_end
-            if word.key in FUNCTION_WORDS and "\n" in text[max(0, previous_end) : word.start]:
-                opener = True  # list items have no full stops
-            yield Written(word, match[0], spaced, opener or previous_end - 1 in in_heading, word.start in in_heading)
-            opener = word.is_mark and (opener or match[0] in OPENING_MARKS or (word.key == "'" and spaced))
-            previous_end = word.end
-
-
-def usual_forms(words: Iterable[Written]) -> dict[str, str]:
-    """How words are most often written inside a sentence. Those that are often names too, like "rose", are left out."""
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for written in words:
-        if not written.opener and not written.heading and written.word.key.isalpha():
-            counts[written.word.key][written.form] += 1
-    commonest = {key: forms.most_common(1)[0] for key, forms in counts.items()}
-    return {
-        key: form
-        for key, (form, count) in commonest.items()
-        if not form.islower() or count >= COMMON_WORD_SHARE * counts[key].total()
-    }
 
 
 class Speller:
@@ -81,14 +28,14 @@ class Speller:
     def __init__(
         self, passage: str, window: Span, nearby: Span, turns: Sequence[str], usual: Mapping[str, str]
     ) -> None:
-        around = list(read_words(nearby.of(passage)))
-        seen = [written for written in around if window.start <= nearby.start + written.word.start < window.end]
-        self.texts = [seen, *(list(read_words(turn)) for turn in turns)]
-        self.local, self.usual = usual_forms(around), usual
+        around = read_prose(nearby.of(passage))
+        seen = around.words(Span(window.start - nearby.start, window.end - nearby.start))
+        self.texts = [seen, *(read_prose(turn).words() for turn in turns)]
+        self.local, self.usual = cache(around.usual_form), usual
         self.places: dict[str, list[tuple[int, int]]] = defaultdict(list)
         for number, text in enumerate(self.texts):
             for index, written in enumerate(text):
-                self.places[written.word.key].append((number, index))
+                self.places[written.key].append((number, index))
 
     def write(self, plain: str, is_question: bool, is_cased: bool) -> str:
         """Spell the tokenizer's text. If that `is_cased`, the model has chosen the capitals itself."""
@@ -113,7 +60,7 @@ class Speller:
     def guess(self, word: Word, plain: str) -> tuple[str, bool]:
         form = plain[word.start : word.end]
         if form.islower() and word.key not in FUNCTION_WORDS:
-            form = "I" if form == "i" else self.local.get(word.key) or self.usual.get(word.key, form)
+            form = "I" if form == "i" else self.local(word.key) or self.usual.get(word.key, form)
         return form, True
 
     def copy(self, keys: list[str]) -> list[tuple[str, bool]]:
@@ -122,33 +69,32 @@ class Speller:
         best_rank, from_passage = (0, False, False), False
         for number, index in self.places.get(keys[0], []):
             pairs = zip(keys, self.texts[number][index : index + len(keys)], strict=False)
-            run = [written for _, written in takewhile(lambda pair: pair[0] == pair[1].word.key, pairs)]
-            rank = (len(run), number == 0, run[0].form == self.local.get(keys[0]))
-            if is_telling(run) and rank > best_rank:
+            run = [written for _, written in takewhile(lambda pair: pair[0] == pair[1].key, pairs)]
+            if is_telling(run) and (rank := (len(run), number == 0, run[0].form == self.local(keys[0]))) > best_rank:
                 best, best_rank, from_passage = run, rank, number == 0
         return [(self.mid_sentence(best, index, from_passage), written.spaced) for index, written in enumerate(best)]
 
     def mid_sentence(self, run: list[Written], index: int, from_passage: bool) -> str:
         """The form that a word of a copied run has inside a sentence."""
-        (key, *_), form, _, opener, heading = run[index]
+        key, form, _, _, opener, heading = run[index]
         if key in FUNCTION_WORDS:
             return form.lower() if heading or (opener and form.istitle()) else form
-        if key in self.local and (heading or not from_passage):  # people type names carelessly
-            return self.local[key]
+        if (heading or not from_passage) and (local := self.local(key)):  # people type names carelessly
+            return local
         if not heading and not (opener and form.istitle()):
             return form
         if not heading and any(after.form.istitle() and not after.opener for after in run[index + 1 : index + 2]):
             return form  # the start of a name such as "New York"
-        return form.lower() if (self.local.get(key) or self.usual.get(key, form)).islower() else form
+        return form.lower() if (self.local(key) or self.usual.get(key, form)).islower() else form
 
 
 def is_telling(run: list[Written]) -> bool:
     """Whether a run shows how to spell the words at hand. "Of the" and another word's "’s" do not; "the WHO" does."""
-    if run[0].word.is_mark and not run[0].spaced:
+    if is_mark(run[0].key) and not run[0].spaced:
         return False
-    words = [written for written in run if not written.word.is_mark]
+    words = [written for written in run if not is_mark(written.key)]
     has_acronym = len(run) > 1 and any(len(written.form) > 1 and written.form.isupper() for written in words)
-    return has_acronym or any(written.word.key not in FUNCTION_WORDS for written in words)
+    return has_acronym or any(written.key not in FUNCTION_WORDS for written in words)
 
 
 def needs_space(keys: list[str], index: int) -> bool:

@@ -4,6 +4,7 @@ import io
 import json
 import sys
 from argparse import Namespace
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +20,7 @@ from ..planning import default_turns
 from ..rows import MAX_CHARACTERS, InputError
 from .writers import WRITERS, as_json
 
-ROWS_AT_ONCE = 512
+ROWS_AT_ONCE = 1024
 
 
 def progress(total: int, unit: str, results: TextIO) -> tqdm:
@@ -49,29 +50,30 @@ def open_output(path: str | None) -> Iterator[TextIO]:
 
 def ask(args: Namespace) -> None:
     documents = {path: read_text(path, MAX_CHARACTERS) for path in dict.fromkeys(args.files)}
-    wanted = {path: args.turns or default_turns(text) for path, text in documents.items()}
-    barren = []
-    with open_output(args.output) as output, progress(sum(wanted.values()), "turn", output) as bar:
-        asker = pipeline("ask", args.model or DEFAULT_MODEL)
-        for path, text in documents.items():
-            made = 0
-            for number, conversation in enumerate(asker.stream(text, wanted[path]), 1):
-                record = {"id": f"{path}#{number}", "source": path, **conversation}
-                print(WRITERS[args.format](record), file=output, flush=True)
-                made += len(conversation["turns"])
-                bar.update(len(conversation["turns"]))
-            if not made:
-                barren.append(path)
-            elif made < (args.turns or 0):
-                note = f"{path}: {made} of {args.turns} turns; the model found no more new questions worth asking"
-                bar.write(f"nextturn ask: {note}", file=sys.stderr)
-    if barren:
+    wanted = sum(args.turns or default_turns(text) for text in documents.values())
+    paths = list(documents)
+    conversations: Counter[str] = Counter()
+    turns: Counter[str] = Counter()
+    with open_output(args.output) as output, progress(wanted, "turn", output) as bar:
+        asker = pipeline("ask", args.model or DEFAULT_MODEL, args.dtype)
+        for index, conversation in asker.stream_all(documents.values(), args.turns):
+            path = paths[index]
+            conversations[path] += 1
+            turns[path] += len(conversation["turns"])
+            record = {"id": f"{path}#{conversations[path]}", "source": path, **conversation}
+            print(WRITERS[args.format](record), file=output, flush=True)
+            bar.update(len(conversation["turns"]))
+    for path, made in turns.items():
+        if made < (args.turns or 0):
+            note = f"{path}: {made} of {args.turns} turns; the model found no more new questions worth asking"
+            print(f"nextturn ask: {note}", file=sys.stderr)
+    if barren := [path for path in paths if path not in turns]:
         raise InputError(f"{', '.join(barren)}: found nothing to ask about; the model needs English prose")
 
 
 def predict(args: Namespace) -> None:
     rows = read_rows(args.rows)
-    writer = pipeline("next-turn", args.model or DEFAULT_MODEL)
+    writer = pipeline("next-turn", args.model or DEFAULT_MODEL, args.dtype)
     with progress(len(rows), "row", sys.stdout) as bar:
         for start in range(0, len(rows), ROWS_AT_ONCE):
             results = writer(rows[start : start + ROWS_AT_ONCE], args.batch_size)
@@ -106,10 +108,10 @@ def evaluate(args: Namespace) -> None:
         scores |= score_texts([row["prediction"] for row in scored], [row["target"] for row in scored])
     else:
         scores["model"] = args.model or DEFAULT_MODEL
-        writer = pipeline("next-turn", scores["model"])
+        writer = pipeline("next-turn", scores["model"], args.dtype)
         scores |= score_model(writer, scored, corpus, args.batch_size)
         if writer.model.span_head is not None:
-            asker = AskPipeline(model=writer.model, processor=writer.processor)
+            asker = AskPipeline(model=writer.model, processor=writer.processor, dtype=args.dtype)
             scores["answer_selection"] = score_selection(asker, rows, args.batch_size)
     # Reading the scores back rounds them at any depth, and turns an infinite perplexity into null.
     tidy = json.loads(json.dumps(scores), parse_float=lambda text: round(float(text), 4), parse_constant=lambda _: None)

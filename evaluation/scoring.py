@@ -15,11 +15,13 @@ def target_log_probs(writer: NextTurnPipeline, rows: Sequence[Row], batch_size: 
     """The log-probability of each piece of each row's target, or -inf where the model cannot produce it."""
 
     def step(batch: BatchFeature) -> Iterator[list[float]]:
-        log_probs = writer.model(**batch, skip_logits=True).label_log_probs
+        log_probs = writer.model(**batch, encoder_outputs=writer.engine.encode(batch), skip_logits=True).label_log_probs
         log_probs = log_probs.masked_fill(~producible(log_probs, batch.labels), -math.inf)
         return (row[labels != IGNORE].tolist() for row, labels in zip(log_probs, batch.labels, strict=True))
 
-    return writer.map_batches(step, [writer.processor.encode(row) for row in rows], batch_size)
+    return writer.spread(
+        lambda part: writer.map_batches(step, list(map(writer.processor.encode, part)), batch_size), rows
+    )
 
 
 def score_model(

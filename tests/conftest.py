@@ -4,6 +4,7 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 
 import pytest
 import torch
+import transformers
 from hypothesis import settings
 from transformers import BertConfig
 
@@ -14,6 +15,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 TINY = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 32}
+ENCODERS = {
+    "roberta": transformers.RobertaConfig(**TINY, vocab_size=30522, type_vocab_size=1, pad_token_id=0),
+    "distilbert": transformers.DistilBertConfig(dim=16, n_layers=1, n_heads=2, hidden_dim=32),
+    "electra": transformers.ElectraConfig(**TINY, embedding_size=8),
+    "mpnet": transformers.MPNetConfig(**TINY, vocab_size=30522),
+}
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 import pytest
 import torch
 import transformers
-from conftest import TINY
+from conftest import ENCODERS, TINY
 from transformers import AutoModel, AutoModelForSeq2SeqLM, AutoProcessor
 
 from nextturn import Bert2TransConfig, Bert2TransModel, checkpoint_path
@@ -9,12 +9,6 @@ from nextturn.configuration import HISTORY_MODES
 
 SMALL = {"history_mode": "roles", "answer_window": [6, 4], "output_reads_state": True, "max_answer_length": 4}
 SEARCHES = {"greedy": {}, "beam": {"num_beams": 3}, "sampling": {"do_sample": True}}
-ENCODERS = {
-    "roberta": transformers.RobertaConfig(**TINY, vocab_size=30522, type_vocab_size=1, pad_token_id=0),
-    "distilbert": transformers.DistilBertConfig(dim=16, n_layers=1, n_heads=2, hidden_dim=32),
-    "electra": transformers.ElectraConfig(**TINY, embedding_size=8),
-    "mpnet": transformers.MPNetConfig(**TINY, vocab_size=30522),
-}
 
 
 def generate(model, inputs, **options):

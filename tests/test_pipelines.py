@@ -94,7 +94,7 @@ def test_a_flawed_beam_is_passed_over(write, monkeypatch, flawed):
     sound = "Why doesn't Kvist sell zucchini?"
     beams = write.processor([{"passage": SHOP, "target": text} for text in (flawed, sound)]).labels
     monkeypatch.setattr(write.model, "generate", lambda **_: beams)
-    assert write({"passage": SHOP, "answer": "mug"})["prediction"] == sound
+    assert write({"passage": SHOP, "answer": "mug"}, num_beams=2)["prediction"] == sound
 
 
 def test_list_markers_are_in_no_answer(ask):

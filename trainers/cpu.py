@@ -11,6 +11,8 @@ from torch import nn
 from transformers import AttentionInterface, AttentionMaskInterface, PreTrainedModel
 from transformers.masking_utils import eager_mask
 
+# A kernel is compiled for each new shape, which costs more than padding to a multiple of this does.
+LENGTH_STEP = 8
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 

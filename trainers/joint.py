@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,8 +43,11 @@ class JointTrainingArguments(Seq2SeqTrainingArguments):
         super().__post_init__()
 
 
-def encode_rows(processor: NextTurnProcessor, rows: Sequence[Row], selection: bool = True) -> list[Features]:
+def encode_rows(
+    processor: NextTurnProcessor, rows: Sequence[Row], selection: bool = True, required: Sequence[str] = ()
+) -> list[Features]:
     """An example for each row and, if the model selects answers, for each chunk of their passages."""
+    check_rows(rows, required)
     examples = [processor.encode(row) for row in rows]
     if selection and processor.max_answer_length:
         for passage, spans in asked_spans(rows).items():
@@ -84,8 +88,7 @@ class JointTrainer(Seq2SeqTrainer):
         examples = None
         if train_dataset is not None:
             rows = list(train_dataset)
-            check_rows(rows, required=["target"])
-            examples = encode_rows(processing_class, rows)
+            examples = encode_rows(processing_class, rows, required=["target"])
             if limit := model.generation_config.max_new_tokens:  # let it write turns as long as nearly any target
                 lengths = [len(example["labels"]) for example in examples]
                 model.generation_config.max_new_tokens = max(limit, int(np.quantile(lengths, 0.99)))
@@ -97,7 +100,9 @@ class JointTrainer(Seq2SeqTrainer):
             model=model,
             args=args,
             processing_class=processing_class,
-            data_collator=kwargs.pop("data_collator", processing_class.collate),
+            data_collator=kwargs.pop(
+                "data_collator", partial(processing_class.collate, pad_to_multiple_of=cpu.LENGTH_STEP)
+            ),
             train_dataset=examples,
             eval_dataset=eval_dataset,
             **kwargs,

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from .parsing import OneLineParser, did_you_mean
 
 MODEL_HELP = "a built-in name, a folder or a Hub id (default: bert2trans-coqa-small)"
-BATCH_HELP = "rows in one pass through the model (default: 16)"
+DTYPE_HELP = "auto (the default) computes in int8 on a CPU; float32 is slower, and has none of its rounding"
+BATCH_HELP = "rows in one pass through the model (default: 32)"
 
 
 def count(text: str) -> int:
@@ -24,6 +25,7 @@ def build_parsers() -> tuple[OneLineParser, dict[str, OneLineParser]]:
     def command(name: str, text: str) -> OneLineParser:
         added = commands.add_parser(name, help=text, description=text)
         added.add_argument("--model", metavar="M", help=MODEL_HELP)
+        added.add_argument("--dtype", choices=["auto", "float32"], default="auto", help=DTYPE_HELP)
         return added
 
     ask = command("ask", "Turn documents into question-and-answer conversations.")

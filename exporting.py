@@ -1,0 +1,96 @@
+"""Tracing a module into an ONNX Runtime graph whose large linear layers are in 8-bit integers."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import onnxruntime
+import torch
+from torch import nn
+
+# Smaller layers gain nothing.
+MIN_WEIGHTS = 100_000
+
+
+def largest_weight() -> int:
+    """An x86 CPU without VNNI adds pairs of products in 16 bits, which weights of 8 bits would overflow."""
+    has = torch.cpu.get_capabilities().get
+    return 63 if has("sse2") and not (has("avx512_vnni") or has("avx_vnni")) else 127
+
+
+class Int8Product(torch.autograd.Function):
+    """Stands for one of ONNX Runtime's int8 products while tracing, which needs only the result's shape."""
+
+    @staticmethod
+    def forward(context: Any, states: torch.Tensor, weight: torch.Tensor, *unused: torch.Tensor) -> torch.Tensor:
+        return states.new_zeros(*states.shape[:-1], weight.shape[1])
+
+    @staticmethod
+    def symbolic(graph: Any, states: Any, weight: Any, scales: Any, bias: Any = None) -> Any:
+        """With `bias`, it finds the range of `states` itself. Without, they must lie between -1 and 1."""
+
+        def constant(value: float, dtype: torch.dtype) -> Any:
+            return graph.op("Constant", value_t=torch.tensor(value, dtype=dtype))
+
+        zero = constant(0, torch.int8)
+        if bias is not None:
+            product = graph.op("com.microsoft::DynamicQuantizeMatMul", states, weight, scales, zero, bias)
+        else:
+            step, middle = constant(1 / 127, torch.float32), constant(128, torch.uint8)
+            rounded = graph.op("QuantizeLinear", states, step, middle)
+            product = graph.op("com.microsoft::MatMulIntegerToFloat", rounded, weight, step, scales, middle, zero)
+        return product.setType(states.type().with_sizes([None] * states.type().dim()))
+
+
+class Int8Linear(nn.Module):
+    """A linear layer with a scale for each output. The input has one scale or, if `per_vector`, one for each vector."""
+
+    def __init__(self, linear: nn.Linear, per_vector: bool) -> None:
+        super().__init__()
+        weight = linear.weight.detach()
+        self.scales = nn.Buffer(weight.abs().amax(1).clamp(min=1e-20) / largest_weight())
+        self.weight = nn.Buffer((weight / self.scales[:, None]).round_().to(torch.int8).T.contiguous())
+        self.bias = nn.Buffer(torch.zeros(len(weight)) if linear.bias is None else linear.bias.detach())
+        self.per_vector = per_vector
+
+    def forward(self, states: torch.Tensor) -> torch.Tensor:
+        if not self.per_vector:
+            return Int8Product.apply(states, self.weight, self.scales, self.bias)
+        largest = states.abs().amax(-1, keepdim=True) + 1e-20
+        return Int8Product.apply(states / largest, self.weight, self.scales) * largest + self.bias
+
+
+def replace_linears(module: nn.Module, per_vector: bool) -> None:
+    """Layers that widen their input always scale each vector, because there it costs next to nothing."""
+    for name, child in list(module.named_modules()):
+        if type(child) is nn.Linear and child.weight.numel() >= MIN_WEIGHTS:
+            module.set_submodule(name, Int8Linear(child, per_vector or child.out_features > child.in_features))
+
+
+class Graph:
+    """Computes what `module` does, on inputs of any size. Each call takes one core, and several can run at once."""
+
+    def __init__(self, module: nn.Module, examples: Sequence[torch.Tensor]) -> None:
+        names = [f"input_{index}" for index in range(len(examples))]
+        exported = io.BytesIO()
+        with warnings.catch_warnings(action="ignore"), torch.no_grad():
+            # The newer exporter takes longer than answering a whole document does.
+            torch.onnx.export(
+                module.eval(),
+                tuple(examples),
+                exported,  # type: ignore[arg-type]
+                dynamo=False,
+                input_names=names,
+                dynamic_axes={name: list(range(example.ndim)) for name, example in zip(names, examples, strict=True)},
+                opset_version=20,
+                do_constant_folding=False,
+            )
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        self.session = onnxruntime.InferenceSession(exported.getvalue(), options, ["CPUExecutionProvider"])
+        self.used = {read.name: names.index(read.name) for read in self.session.get_inputs()}
+
+    def __call__(self, *inputs: torch.Tensor) -> list[torch.Tensor]:
+        outputs = self.session.run(None, {name: inputs[index].numpy() for name, index in self.used.items()})
+        return list(map(torch.from_numpy, outputs))

@@ -1,0 +1,110 @@
+"""What the pipelines share."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from os import PathLike
+from typing import Any
+
+import torch
+from transformers import BatchFeature, Pipeline
+
+from .engines import Engine, fastest_engine, fingerprint
+from .processing import Features, NextTurnProcessor, Source
+from .rows import InputError, Row
+from .search import generation_settings, is_fast
+from .workers import Item, Result, spread
+
+BATCH_SIZE = 32
+PROBE = {"passage": "The ferry leaves at noon from Pier 4, and is back by six.", "answer": "at noon"}
+
+
+@dataclass
+class Candidates:
+    """What the search wrote for one row, best first. A candidate is spelt only if it is looked at."""
+
+    processor: NextTurnProcessor
+    row: Row
+    source: Source
+    sequences: list[list[int]]
+
+    def texts(self) -> Iterator[str]:
+        return self.processor.spell(self.sequences, self.row, self.source.window)
+
+    def sound(self) -> Iterator[str]:
+        return (text for text in self.texts() if self.processor.is_sound(text, self.row, self.source.window))
+
+    def best(self, count: int) -> list[str]:
+        """The sound candidates and, if those are too few, the flawed ones."""
+        sound = list(islice(self.sound(), count))
+        return sound if len(sound) == count else sorted(self.texts(), key=lambda text: text not in sound)[:count]
+
+
+class RowPipeline(Pipeline):
+    """Runs the model over many examples, in batches of similar length.
+
+    The library's own batching keeps the input's order and so pads heavily. Here the unit that passes through
+    `preprocess`, `_forward` and `postprocess` is the whole input.
+    """
+
+    _load_processor = True
+    _load_tokenizer = _load_image_processor = _load_feature_extractor = _load_video_processor = False
+    processor: NextTurnProcessor
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.quantizes = kwargs.get("dtype") in (None, "auto")
+        self.engine = Engine(self.model)
+        self.engine_is_for: Any = None
+
+    def spread(
+        self, work: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item], **generate_kwargs: Any
+    ) -> list[Result]:
+        """Bring the engine up to date, and share `work` between the cores. `self.model` stays as it is."""
+        if (weights := fingerprint(self.model)) != self.engine_is_for:
+            self.model.eval()
+            probe = self.processor(PROBE)
+            self.engine = fastest_engine(self.model, probe) if self.quantizes else Engine(self.model)
+            self.engine_is_for = weights
+        # A seed must decide the samples, and the user's own logits processors need not be thread-safe.
+        settings = generation_settings(self.model, generate_kwargs)
+        return spread(work, items, self.device.type == "cpu" and is_fast(settings) and not settings.get("do_sample"))
+
+    def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
+        return {}, kwargs, {}
+
+    def save_pretrained(self, save_directory: str | PathLike, **kwargs: Any) -> None:
+        super().save_pretrained(save_directory, **kwargs)
+        self.processor.save_pretrained(save_directory)  # the library saves only its tokenizer
+
+    def run(self, inputs: Any, batch_size: int | None, **kwargs: Any) -> Any:
+        return self.run_single(inputs, {}, {**self._forward_params, **kwargs, "batch_size": batch_size}, {})
+
+    def map_batches(
+        self, step: Callable[[BatchFeature], Iterable[Result]], examples: Sequence[Features], batch_size: int | None
+    ) -> list[Result]:
+        """`step`'s result for each example, in the order of `examples`."""
+        size = (self._batch_size or BATCH_SIZE) if batch_size is None else batch_size
+        if size < 1:
+            raise InputError(f"batch_size must be 1 or more, not {size}")
+        order = sorted(range(len(examples)), key=lambda index: len(examples[index]["input_ids"]))
+        results: dict[int, Result] = {}
+        for start in range(0, len(order), size):
+            indices = order[start : start + size]
+            batch = self.processor.collate([examples[index] for index in indices]).to(self.device)
+            with torch.inference_mode():
+                results.update(zip(indices, step(batch), strict=True))
+        return [results[index] for index in range(len(examples))]
+
+    def write_turns(self, rows: Sequence[Row], batch_size: int | None, **generate_kwargs: Any) -> list[Candidates]:
+        """The candidates for each row's next turn. Every beam is one, in case the best is flawed."""
+        settings = generation_settings(self.model, generate_kwargs)
+        count = max(settings.get("num_beams", 1), settings.get("num_return_sequences", 1))
+        generate_kwargs["num_return_sequences"] = count
+
+        def generate(batch: BatchFeature) -> Iterable[list[list[int]]]:
+            return self.engine.generate(batch, **generate_kwargs).unflatten(0, (-1, count)).tolist()
+
+        sources = [self.processor.read(row) for row in rows]
+        generated = self.map_batches(generate, [source.features for source in sources], batch_size)
+        return list(map(Candidates, [self.processor] * len(rows), rows, sources, generated))
