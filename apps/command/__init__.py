@@ -1,6 +1,7 @@
 """The `nextturn` command's arguments. It is installed as `nextturn_command`, so that parsing does not import torch."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -67,9 +68,13 @@ def main(words: Sequence[str] | None = None) -> None:
     args = parser.parse_intermixed_args(words[1:])
 
     try:
+        # The libraries make a million objects that live to the end, and the collector would keep going over them.
+        gc.disable()
         from nextturn import InputError
         from nextturn.apps.commands import run
 
+        gc.freeze()
+        gc.enable()
         try:
             run(words[0], args)
         except InputError as error:

@@ -1,0 +1,67 @@
+"""Each feature through each interface, on inputs that grow tenfold. A page is a CoQA story, of about 270 words."""
+
+import json
+import sys
+from argparse import Namespace
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+from processes import Remote, print_table, run_command
+
+COMMAND = Path(sys.executable).with_name("nextturn")
+# `generate()` takes its rows as one batch, so a caller with many would cut them up.
+BATCH = 32
+
+
+class InPython:
+    def __init__(self) -> None:
+        import nextturn
+
+        self.ask, self.write = nextturn.pipeline("ask"), nextturn.pipeline("next-turn")
+        self.ask("Owls hunt mice at night.")
+        self.write({"passage": "Owls hunt mice at night.", "answer": "mice"})
+
+    def generate(self, rows: list[dict[str, Any]]) -> None:
+        from nextturn import fast_generate
+
+        model, processor = self.write.model, self.write.processor
+        for batch in (rows[start : start + BATCH] for start in range(0, len(rows), BATCH)):
+            processor.batch_decode(fast_generate(model, processor(batch)), batch)
+
+
+def report(workload: Remote, folder: Path, args: Namespace) -> None:
+    stories = workload.call("stories")
+    targets = [question.row for question in workload.call("questions")]
+    rows = [{**row, "target": None} for row in targets]
+    sizes = [10**power for power in range(len(str(args.pages)))]
+
+    def command(*words: Any) -> str:
+        return "{:.1f} s, {:.0f} MB".format(*run_command([COMMAND, *words]))
+
+    def save(name: str, text: str) -> Path:
+        (folder / name).write_text(text, encoding="utf-8")
+        return folder / name
+
+    columns = []
+    with Remote(InPython) as python:
+        for size in sizes:
+            pages = list(islice(cycle(stories), size - 1, 2 * size - 1))
+            some, scored = (list(islice(cycle(each), size - 1, 2 * size - 1)) for each in (rows, targets))
+            lines = save("rows.jsonl", "\n".join(map(json.dumps, scored)))
+            seconds = {
+                "`ask` pipeline, a list of pages": python.seconds("ask", pages),
+                "`next-turn` pipeline, rows": python.seconds("write", some),
+                "`fast_generate` in float32, rows": python.seconds("generate", some),
+            }
+            columns.append(
+                {
+                    **{name: f"{value:.2f} s" for name, value in seconds.items()},
+                    "`nextturn ask`, pages in one file": command("ask", save("pages.txt", "\n\n".join(pages))),
+                    "`nextturn predict`, rows": command("predict", lines),
+                    "`nextturn evaluate`, rows": command("evaluate", lines),
+                }
+            )
+    print_table(["Job", *(f"{size:,}" for size in sizes)], [[job, *(c[job] for c in columns)] for job in columns[0]])
+    for words, status in [(["--help"], 0), (["ask", "--turnz"], 2)]:
+        print(f"`nextturn {' '.join(words)}`: {run_command([COMMAND, *words], status)[0]:.2f} s")
