@@ -11,11 +11,10 @@ from torch import nn
 from .exporting import Graph, replace_linears
 from .modeling_bert2trans import Bert2TransModel, SourceOutput
 from .rows import first_line
-from .search import fast_generate
+from .search import SOURCE_INPUTS, fast_generate
 from .stepping import Step
 
 Inputs = Mapping[str, torch.Tensor]
-SOURCE_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "role_ids")
 # Rounding to int8 moves the encoder's states by a few hundredths of their length. A faulty trace moves them far more.
 TOLERANCE = 0.3
 
@@ -100,6 +99,17 @@ def fastest_engine(model: Bert2TransModel, probe: Inputs) -> Engine:
     return plain
 
 
-def fingerprint(model: Bert2TransModel) -> list[tuple[int, float]]:
-    """Changes when the model is trained, moved or resized, and so tells that its graphs are out of date."""
-    return [(weight.data_ptr(), weight[0, 0].item()) for weight in model.parameters() if weight.ndim == 2]
+@torch.no_grad()
+def fingerprint(model: Bert2TransModel) -> list[tuple[int, int, float]]:
+    """Changes when the model is trained, edited, moved or resized, and so tells that its graphs are out of date.
+
+    Torch counts in-place changes, but not those made through `.data`, which a sum over each first column shows.
+    """
+    return [
+        (
+            weight.data_ptr(),
+            0 if weight.is_inference() else weight._version,
+            (weight[..., 0] if weight.ndim > 1 else weight).sum().item(),
+        )
+        for weight in (*model.parameters(), model.copy_head.shortlist)
+    ]

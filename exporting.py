@@ -1,16 +1,27 @@
 """Tracing a module into an ONNX Runtime graph whose large linear layers are in 8-bit integers."""
 
 import io
+import os
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
-import onnxruntime
 import torch
 from torch import nn
 
 # Smaller layers gain nothing.
 MIN_WEIGHTS = 100_000
+
+
+def open_session(graph: bytes) -> Any:
+    """ONNX Runtime reports its use to its makers, unless it is told not to before it is imported."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # in case the program has imported it already
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
 def largest_weight() -> int:
@@ -86,9 +97,7 @@ class Graph:
                 opset_version=20,
                 do_constant_folding=False,
             )
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = 1, 4
-        self.session = onnxruntime.InferenceSession(exported.getvalue(), options, ["CPUExecutionProvider"])
+        self.session = open_session(exported.getvalue())
         self.used = {read.name: names.index(read.name) for read in self.session.get_inputs()}
 
     def __call__(self, *inputs: torch.Tensor) -> list[torch.Tensor]:

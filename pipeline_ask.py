@@ -99,7 +99,7 @@ class AskPipeline(RowPipeline):
                 answers[number] += map(Answer, map(Span._make, chunk.spans[keep].tolist()), scores[keep].tolist())
             return answers
 
-        return self.spread(find, passages)
+        return self.share_out(find, passages)
 
     def preprocess(self, blocks: list[Block]) -> dict[str, Any]:
         return {"blocks": blocks}
@@ -121,7 +121,7 @@ class AskPipeline(RowPipeline):
                     talk.add(answer, candidates.sound())
             return talks
 
-        return {**inputs, "talks": self.spread(hold, talks, **generate_kwargs)}
+        return {**inputs, "talks": self.share_out(hold, talks, **generate_kwargs)}
 
     def postprocess(self, outputs: dict[str, Any]) -> list[tuple[int, dict[str, Any]]]:
         places = [(block.document, section) for block in outputs["blocks"] for section in block.sections]

@@ -1,6 +1,8 @@
 """What the pipelines share."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from os import PathLike
@@ -17,6 +19,20 @@ from .workers import Item, Result, spread
 
 BATCH_SIZE = 32
 PROBE = {"passage": "The ferry leaves at noon from Pier 4, and is back by six.", "answer": "at noon"}
+# The exporter keeps its state in globals.
+BUILDING = threading.Lock()
+
+
+@contextmanager
+def without_dropout(model: torch.nn.Module) -> Iterator[None]:
+    training = [module for module in model.modules() if module.training] if model.training else []
+    for module in training:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module in training:
+            module.training = True
 
 
 @dataclass
@@ -57,18 +73,23 @@ class RowPipeline(Pipeline):
         self.engine = Engine(self.model)
         self.engine_is_for: Any = None
 
-    def spread(
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "engine": Engine(self.model), "engine_is_for": None}  # graphs cannot be pickled
+
+    def share_out(
         self, work: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item], **generate_kwargs: Any
     ) -> list[Result]:
-        """Bring the engine up to date, and share `work` between the cores. `self.model` stays as it is."""
-        if (weights := fingerprint(self.model)) != self.engine_is_for:
-            self.model.eval()
-            probe = self.processor(PROBE)
-            self.engine = fastest_engine(self.model, probe) if self.quantizes else Engine(self.model)
-            self.engine_is_for = weights
+        """Bring the engine up to date, and share `work` between the cores. The model is left as it was found."""
         # A seed must decide the samples, and the user's own logits processors need not be thread-safe.
         settings = generation_settings(self.model, generate_kwargs)
-        return spread(work, items, self.device.type == "cpu" and is_fast(settings) and not settings.get("do_sample"))
+        parallel = self.device.type == "cpu" and is_fast(settings) and not settings.get("do_sample")
+        with without_dropout(self.model):
+            with BUILDING:
+                if (weights := fingerprint(self.model)) != self.engine_is_for:
+                    probe = self.processor(PROBE)
+                    self.engine = fastest_engine(self.model, probe) if self.quantizes else Engine(self.model)
+                    self.engine_is_for = weights
+            return spread(work, items, parallel)
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
         return {}, kwargs, {}

@@ -43,7 +43,7 @@ class NextTurnPipeline(RowPipeline):
                     added["answer_start"] = match.span.start if match and match.f1 == 1 else None
                 yield added
 
-        return {**inputs, "added": self.spread(write, inputs["rows"], **generate_kwargs)}
+        return {**inputs, "added": self.share_out(write, inputs["rows"], **generate_kwargs)}
 
     def postprocess(self, outputs: dict[str, Any]) -> list[dict[str, Any]]:
         return [{**row, **added} for row, added in zip(outputs["rows"], outputs["added"], strict=True)]

@@ -20,6 +20,8 @@ SETTINGS = frozenset(
     max_new_tokens min_length min_new_tokens no_repeat_ngram_size suppress_tokens decoder_start_token_id bos_token_id
     eos_token_id pad_token_id use_cache transformers_version _from_model_config""".split()  # noqa: SIM905
 )
+SPECIAL_IDS = ("decoder_start_token_id", "eos_token_id", "pad_token_id")
+SOURCE_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "role_ids")
 WARPERS = (TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper)
 
 
@@ -34,44 +36,51 @@ def generation_settings(model: Bert2TransModel, settings: Mapping[str, Any]) -> 
 def is_fast(settings: Mapping[str, Any]) -> bool:
     """Whether the fast search has all of these `generation_settings`."""
     samples_beams = settings.get("do_sample") and settings.get("num_beams", 1) > 1
-    return settings.keys() <= SETTINGS and not samples_beams and isinstance(settings.get("eos_token_id"), int)
+    plain_ids = all(isinstance(settings.get(name), int) for name in SPECIAL_IDS)
+    return settings.keys() <= SETTINGS and plain_ids and not samples_beams
 
 
 def fast_generate(
-    model: Bert2TransModel, inputs: Mapping[str, Any], step: Callable | None = None, **settings: Any
+    model: Bert2TransModel,
+    inputs: Mapping[str, Any],
+    step: Callable | None = None,
+    on_step: Callable[[list[int]], Any] | None = None,
+    **settings: Any,
 ) -> torch.Tensor:
     """`model.generate(**inputs, **settings)`, by the fast search wherever that has all the settings in force.
 
     Samples have the same distribution, but a seed does not give the same ones. `step` can stand in for `Step(model)`.
+    Greedy search and sampling call `on_step` with what the first row has written so far.
     """
-    if is_fast(generation_settings(model, settings)):
-        settings |= {"custom_generate": search, "step": step or Step(model)}
-    return model.generate(**inputs, **settings)
+    known = {*SOURCE_INPUTS, "encoder_outputs", "labels", "boundary_labels"}
+    if not (is_fast(generation_settings(model, settings)) and "attention_mask" in inputs and inputs.keys() <= known):
+        return model.generate(**inputs, **settings)
+    with torch.no_grad():
+        source = inputs.get("encoder_outputs") or model.encoder(**{name: inputs.get(name) for name in SOURCE_INPUTS})
 
+    def search(
+        model: Bert2TransModel,
+        input_ids: torch.Tensor,
+        logits_processor: LogitsProcessorList,
+        generation_config: GenerationConfig,
+        **kwargs: Any,
+    ) -> torch.Tensor:
+        config = generation_config
+        hypotheses = Hypotheses(model, step or Step(model), source, inputs["attention_mask"], config)
+        if config.num_beams > 1:
+            # The library's beam search pads with the end piece if the padding id is 0.
+            written, padding = beam_search(hypotheses, config), config.pad_token_id or config.eos_token_id
+        else:
+            warpers = LogitsProcessorList(each for each in logits_processor if isinstance(each, WARPERS))
+            written, padding = sample(hypotheses, config, warpers, on_step), config.pad_token_id
+        longest = max(map(len, written))
+        return input_ids.new_tensor(
+            [[config.decoder_start_token_id, *pieces, *[padding] * (longest - len(pieces))] for pieces in written]
+        )
 
-def search(
-    model: Bert2TransModel,
-    input_ids: torch.Tensor,
-    logits_processor: LogitsProcessorList,
-    generation_config: GenerationConfig,
-    step: Callable,
-    **kwargs: Any,
-) -> torch.Tensor:
-    """A `custom_generate` loop. By now `generate()` has checked the settings, run the encoder and repeated each row."""
-    config = generation_config
-    copies = max(config.num_beams, config.num_return_sequences)
-    source = SourceOutput(**{name: tensor[::copies].contiguous() for name, tensor in kwargs["encoder_outputs"].items()})
-    hypotheses = Hypotheses(model, step, source, kwargs["attention_mask"][::copies], config)
-    if config.num_beams > 1:
-        # The library's beam search pads with the end piece if the padding id is 0.
-        written, padding = beam_search(hypotheses, config), config.pad_token_id or config.eos_token_id
-    else:
-        warpers = LogitsProcessorList(each for each in logits_processor if isinstance(each, WARPERS))
-        written, padding = sample(hypotheses, config, warpers), config.pad_token_id
-    longest = max(map(len, written))
-    return input_ids.new_tensor(
-        [[config.decoder_start_token_id, *pieces, *[padding] * (longest - len(pieces))] for pieces in written]
-    )
+    # `generate()` checks and completes the settings. It would also copy the source for each beam, so it is given none.
+    empty = SourceOutput(last_hidden_state=source["last_hidden_state"][:, :0])
+    return model.generate(encoder_outputs=empty, custom_generate=search, **settings)
 
 
 def best_continuations(probs: torch.Tensor, scores: torch.Tensor, count: int) -> tuple[torch.Tensor, ...]:
@@ -126,7 +135,9 @@ def beam_search(hypotheses: Hypotheses, config: GenerationConfig) -> list[list[i
     return [pieces for found in finished for _, pieces in found[: config.num_return_sequences]]
 
 
-def sample(hypotheses: Hypotheses, config: GenerationConfig, warpers: LogitsProcessorList) -> list[list[int]]:
+def sample(
+    hypotheses: Hypotheses, config: GenerationConfig, warpers: LogitsProcessorList, on_step: Callable | None
+) -> list[list[int]]:
     """`num_return_sequences` samples for each row or, without `do_sample`, its greedy choice."""
     count = config.num_return_sequences
     finished: list[list[list[int]]] = [[] for _ in hypotheses.rows]
@@ -140,6 +151,8 @@ def sample(hypotheses: Hypotheses, config: GenerationConfig, warpers: LogitsProc
         else:
             columns = best_continuations(probs, probs.new_zeros(rows, 1), 1)[2]
         hypotheses.extend(torch.arange(count, device=probs.device).expand(rows, -1) % width, columns)
+        if on_step and hypotheses.rows[0] == 0:
+            on_step(hypotheses.pieces()[0, 0].tolist())
 
         ended = (hypotheses.columns == hypotheses.end[..., None]).any(-1).all(-1)
         ended |= hypotheses.length == config.max_length - 1

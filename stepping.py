@@ -102,7 +102,9 @@ class Hypotheses:
         self.listed[shortlist] = torch.arange(len(shortlist), device=shortlist.device)
         self.source_columns = self.columns_of(copyable)
         self.end = self.columns_of([config.eos_token_id])
-        self.suppressed = self.columns_of(config.suppress_tokens or [])
+        self.suppressed = self.columns_of(
+            [piece for piece in config.suppress_tokens or [] if 0 <= piece < len(self.listed)]
+        )
         self.start = self.columns_of([config.decoder_start_token_id])
 
         self.columns = self.ids.new_zeros(len(self.rows), 1, 0)
@@ -143,8 +145,8 @@ class Hypotheses:
 
     def ruled_out(self) -> torch.Tensor:
         """The columns that `suppress_tokens`, `min_length` and `no_repeat_ngram_size` forbid each hypothesis."""
-        width, size = self.columns.shape[1], self.config.no_repeat_ngram_size
-        always = [self.suppressed, self.end] if 1 + self.length < self.config.min_length else [self.suppressed]
+        width, size = self.columns.shape[1], self.config.no_repeat_ngram_size or 0
+        always = [self.suppressed, self.end] if 1 + self.length < (self.config.min_length or 0) else [self.suppressed]
         banned = [columns[:, None].expand(-1, width, -1) for columns in always]
         written = torch.cat([self.start[:, None].expand(-1, width, -1), self.columns], dim=-1)
         if 0 < size <= written.shape[-1]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from threading import Barrier
+from threading import Barrier, main_thread
 from typing import TypeVar
 
 import torch
@@ -39,7 +39,7 @@ def spread(work: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[I
     if not items:
         return []
     threads = torch.get_num_threads()
-    workers = min(MAX_WORKERS, threads) if parallel else 1
+    workers = min(MAX_WORKERS, threads) if parallel and main_thread().is_alive() else 1  # pools end with it
     count = min(len(items), workers * math.ceil(len(items) / MAX_SHARE / workers))
     shares = [items[start:end] for start, end in pairwise(len(items) * index // count for index in range(count + 1))]
     run = worker_pool(workers, threads, os.getpid()).map if min(workers, count) > 1 else map

@@ -19,7 +19,7 @@ def target_log_probs(writer: NextTurnPipeline, rows: Sequence[Row], batch_size: 
         log_probs = log_probs.masked_fill(~producible(log_probs, batch.labels), -math.inf)
         return (row[labels != IGNORE].tolist() for row, labels in zip(log_probs, batch.labels, strict=True))
 
-    return writer.spread(
+    return writer.share_out(
         lambda part: writer.map_batches(step, list(map(writer.processor.encode, part)), batch_size), rows
     )
 

@@ -1,6 +1,11 @@
 """The int8 engine and the workers, against the model as it is."""
 
+import os
+import pickle
+import subprocess
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -80,11 +85,45 @@ def test_the_graphs_follow_the_models_training(tiny, rows):
     before = write(rows)
     model.train()(**processor(rows)).loss.backward()
     torch.optim.AdamW(model.parameters(), 0.5).step()
+    assert write(rows) == write(rows)
+    assert model.decoder.training
     assert (
         before
         != write(rows)
         == nextturn.NextTurnPipeline(model=model, processor=processor, dtype="float32")(rows, max_new_tokens=5)
     )
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda model: model.copy_head.output.weight.data[7].zero_(),
+        lambda model: model.copy_head.output.bias.data[7].add_(1),
+        lambda model: model.copy_head.query.weight.detach()[3, 4].add_(1),
+    ],
+)
+def test_an_edit_changes_the_fingerprint(tiny, edit):
+    model, _ = tiny()
+    before = engines.fingerprint(model)
+    assert engines.fingerprint(model) == before
+    edit(model)
+    assert engines.fingerprint(model) != before
+
+
+def test_a_pipeline_serves_several_threads_and_survives_pickling(tiny, rows):
+    model, processor = tiny()
+    write = nextturn.NextTurnPipeline(model=model, processor=processor, device="cpu", max_new_tokens=5)
+    with ThreadPoolExecutor(3) as threads:
+        first, *others = threads.map(write, [rows] * 3)
+    assert type(write.engine) is Int8Engine
+    assert [*others, pickle.loads(pickle.dumps(write))(rows)] == [first] * 3
+
+
+def test_the_runtime_keeps_no_record_of_its_use(tmp_path):
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_", "CI"))}
+    code = "import nextturn; nextturn.pipeline('ask', device='cpu')('Owls hunt mice at night.')"
+    subprocess.run([sys.executable, "-c", code], env=env | {"HOME": str(tmp_path)}, check=True)
+    assert list(tmp_path.rglob("*onnxruntime*")) == []
 
 
 @pytest.mark.parametrize("fault", [lambda *_: 1 / 0, lambda self, words, *_: -words])

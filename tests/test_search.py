@@ -29,9 +29,10 @@ def case(request, tiny):
 SETTINGS = st.fixed_dictionaries(
     {
         "max_new_tokens": st.integers(2, 7),
-        "min_new_tokens": st.integers(0, 2),
-        "no_repeat_ngram_size": st.sampled_from([0, 2, 3]),
-        "suppress_tokens": st.sampled_from([None, [101], [101, 1996, 10877, 9]]),
+        "min_new_tokens": st.sampled_from([None, 0, 1, 2]),
+        "min_length": st.none(),
+        "no_repeat_ngram_size": st.sampled_from([None, 0, 2, 3]),
+        "suppress_tokens": st.sampled_from([None, [101], [101, 1996, 10877, 9, 40000]]),
     }
 )
 BEAMS = st.fixed_dictionaries(
@@ -92,6 +93,12 @@ def test_other_settings_go_to_the_library(case):
     banned = [[piece] for piece in fast_generate(model, inputs, **settings)[:, 1].unique().tolist()]
     written = fast_generate(model, inputs, **settings, bad_words_ids=banned)
     assert not torch.isin(written[:, 1:], torch.tensor(banned)).any()
+
+
+def test_other_inputs_go_to_the_library(case):
+    model, inputs = case
+    for other in ({**inputs, "decoder_input_ids": torch.tensor([[101, 2073]] * 3)}, {"input_ids": inputs.input_ids}):
+        assert torch.equal(fast_generate(model, other, max_new_tokens=3), model.generate(**other, max_new_tokens=3))
 
 
 @given(st.integers(1, 5), st.integers(1, 12).map(lambda blocks: blocks * BLOCK), st.integers(1, 10))
