@@ -12,6 +12,7 @@ from processes import Remote, print_table, run_command
 COMMAND = Path(sys.executable).with_name("nextturn")
 # `generate()` takes its rows as one batch, so a caller with many would cut them up.
 BATCH = 32
+PAGES_PER_FILE = 5000  # which stays under the limit on a file's size
 
 
 class InPython:
@@ -49,6 +50,8 @@ def report(workload: Remote, folder: Path, args: Namespace) -> None:
             pages = list(islice(cycle(stories), size - 1, 2 * size - 1))
             some, scored = (list(islice(cycle(each), size - 1, 2 * size - 1)) for each in (rows, targets))
             lines = save("rows.jsonl", "\n".join(map(json.dumps, scored)))
+            starts = range(0, size, PAGES_PER_FILE)
+            files = [save(f"{start}.txt", "\n\n".join(pages[start : start + PAGES_PER_FILE])) for start in starts]
             seconds = {
                 "`ask` pipeline, a list of pages": python.seconds("ask", pages),
                 "`next-turn` pipeline, rows": python.seconds("write", some),
@@ -57,7 +60,7 @@ def report(workload: Remote, folder: Path, args: Namespace) -> None:
             columns.append(
                 {
                     **{name: f"{value:.2f} s" for name, value in seconds.items()},
-                    "`nextturn ask`, pages in one file": command("ask", save("pages.txt", "\n\n".join(pages))),
+                    "`nextturn ask`, pages": command("ask", *files),
                     "`nextturn predict`, rows": command("predict", lines),
                     "`nextturn evaluate`, rows": command("evaluate", lines),
                 }

@@ -18,13 +18,14 @@ def spread(values: Sequence[float], digits: int) -> str:
     return f"{median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
-def best_settings(system: Remote, trial: Sequence[Question]) -> tuple[dict[str, Any], dict[str, Any]]:
+def best_settings(maker: tuple[Any, ...], trial: Sequence[Question]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The quickest for many questions, and the quickest for one."""
     trials = []
-    for settings in system.call("choices"):
-        system.call("configure", settings)
-        system.call("write", trial[:16])
-        trials.append((system.seconds("write", trial), time_singly(system, trial[:5]), settings))
+    with Remote(*maker) as system:
+        for settings in system.call("choices"):
+            system.call("configure", settings)
+            system.call("write", trial[:16])
+            trials.append((system.seconds("write", trial), time_singly(system, trial[:5]), settings))
     return min(trials, key=lambda times: times[0])[2], min(trials, key=lambda times: times[1])[2]
 
 
@@ -43,20 +44,23 @@ def report(workload: Remote, folder: Path, args: Namespace) -> None:
         "t5-small, CTranslate2 int8": (CTranslate2, folder / "t5", workload.call("machine")["cores"]),
         "`EncoderDecoderModel.generate()`": (Stock,),
     }
+    settings = {name: best_settings(maker, questions[:TRIAL_ROWS]) for name, maker in makers.items()}
+    rates: dict[str, list[float]] = {name: [] for name in makers}
+    waits: dict[str, list[float]] = {name: [] for name in makers}
     with ExitStack() as stack:
-        systems = {name: stack.enter_context(Remote(*maker)) for name, maker in makers.items()}
-        settings = {name: best_settings(system, questions[:TRIAL_ROWS]) for name, system in systems.items()}
-        rates: dict[str, list[float]] = {name: [] for name in systems}
-        waits: dict[str, list[float]] = {name: [] for name in systems}
+
+        def start(name: str, chosen: dict[str, Any]) -> Remote:
+            system = stack.enter_context(Remote(*makers[name]))
+            system.call("configure", chosen)
+            system.call("write", questions[: TRIAL_ROWS // 2])
+            return system
+
+        systems = {name: [start(name, chosen) for chosen in settings[name]] for name in makers}
         for number, batch in enumerate(batches):
-            for name, system in systems.items():
-                for_many, for_one = settings[name]
-                system.call("configure", for_many)
-                system.call("write", questions[: TRIAL_ROWS // 2])
-                rates[name].append(len(batch) / system.seconds("write", batch))
-                system.call("configure", for_one)
-                waits[name].append(1000 * time_singly(system, singles[number :: args.rounds][:SINGLE_ROWS]))
-        peaks = {name: system.peak_megabytes() for name, system in systems.items()}
+            for name, (for_many, for_one) in systems.items():
+                rates[name].append(len(batch) / for_many.seconds("write", batch))
+                waits[name].append(1000 * time_singly(for_one, singles[number :: args.rounds][:SINGLE_ROWS]))
+        peaks = {name: for_many.peak_megabytes() for name, (for_many, _) in systems.items()}
 
     def ratios(values: dict[str, list[float]], name: str) -> str:
         return spread([ours / theirs for ours, theirs in zip(values["nextturn"], values[name], strict=True)], 2)

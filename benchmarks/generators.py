@@ -48,7 +48,9 @@ class Stock:
     def __init__(self) -> None:
         import nextturn
 
-        self.tokenizer = nextturn.load()[1].tokenizer
+        self.tokenizer = nextturn.NextTurnProcessor.from_pretrained(
+            nextturn.checkpoint_path(nextturn.DEFAULT_MODEL)
+        ).tokenizer
 
     def choices(self) -> list[dict[str, Any]]:
         from nextturn.trainers.cpu import has_fast_bf16

@@ -12,19 +12,19 @@ from processes import Remote, print_table, run_command
 ROOT = Path(__file__).parents[1]
 BATCH, STEPS = 32, 100
 STOCK = {
-    "`Seq2SeqTrainer` and `EncoderDecoderModel`": ("sdpa", "random"),
-    "The same, with eager attention and batches grouped by length": ("eager", "group_by_length"),
+    "`Seq2SeqTrainer` and `EncoderDecoderModel`": False,
+    "The same, with eager attention, frozen word embeddings and batches grouped by length": True,
 }
 
 
 class StockTraining:
-    def __init__(self, rows: list[dict[str, Any]], folder: Path, attention: str, sampling: str) -> None:
+    def __init__(self, rows: list[dict[str, Any]], folder: Path, tuned: bool) -> None:
         from transformers import DataCollatorForSeq2Seq, PrinterCallback, Seq2SeqTrainer, Seq2SeqTrainingArguments
 
         import nextturn
         from nextturn.trainers.cpu import has_fast_bf16
 
-        processor = nextturn.load()[1]
+        processor = nextturn.NextTurnProcessor.from_pretrained(nextturn.checkpoint_path(nextturn.DEFAULT_MODEL))
         examples = [
             {name: found[name].tolist() for name in ("input_ids", "labels")} for found in map(processor.encode, rows)
         ]
@@ -32,15 +32,17 @@ class StockTraining:
             str(folder),
             per_device_train_batch_size=BATCH,
             num_train_epochs=1,
-            train_sampling_strategy=sampling,
+            train_sampling_strategy="group_by_length" if tuned else "random",
             bf16=has_fast_bf16(),
             use_cpu=True,
             save_strategy="no",
             disable_tqdm=True,
         )
-        self.trainer = Seq2SeqTrainer(
-            stock_model(attention), args, DataCollatorForSeq2Seq(processor.tokenizer), examples
-        )
+        model = stock_model("eager" if tuned else "sdpa")
+        for part in (model.encoder, model.decoder):
+            part.get_input_embeddings().requires_grad_(not tuned)
+        collator = DataCollatorForSeq2Seq(processor.tokenizer, pad_to_multiple_of=8 if tuned else None)
+        self.trainer = Seq2SeqTrainer(model, args, collator, examples)
         self.trainer.remove_callback(PrinterCallback)
 
     def rate(self) -> float:
@@ -59,8 +61,8 @@ def report(workload: Remote, folder: Path, args: Namespace) -> None:
     )
     ours = json.loads((folder / "ours/trainer_state.json").read_bytes())["log_history"][-1]["train_samples_per_second"]
     results = {"`train.py`": (ours, peak)}
-    for name, settings in STOCK.items():
-        with Remote(StockTraining, rows, folder / "stock", *settings) as stock:
+    for name, tuned in STOCK.items():
+        with Remote(StockTraining, rows, folder / "stock", tuned) as stock:
             results[name] = (stock.call("rate"), stock.peak_megabytes())
     print(f"{STEPS} steps of {BATCH} examples\n")
     print_table(

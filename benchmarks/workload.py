@@ -19,7 +19,7 @@ class Workload:
 
         self.splits = load_corpus("coqa", data_dir)
         self.rows = CORPORA["coqa"].scored_rows(self.splits["validation"].to_list())
-        self.processor = nextturn.load()[1]
+        self.processor = nextturn.NextTurnProcessor.from_pretrained(nextturn.checkpoint_path(nextturn.DEFAULT_MODEL))
 
     def machine(self) -> dict[str, Any]:
         import torch
