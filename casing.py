@@ -13,6 +13,8 @@ OPENING_MARKS = frozenset('"“‘:')
 SHORT_LINE = regex.compile(r"^[^\n]{1,80}(?<![.,;!?\"”\s])[^\S\n]*(?=\n)", regex.MULTILINE)
 # A word is a common one, not a name, if it is in lower case at least this often.
 COMMON_WORD_SHARE = 0.75
+# A model learns to write a word by heart only if about this many targets need it.
+TAUGHT = 5
 
 
 class Written(NamedTuple):
@@ -91,3 +93,18 @@ def usual_forms(words: Iterable[Written]) -> dict[str, str]:
         for key, (form, count) in commonest.items()
         if not form.islower() or count >= COMMON_WORD_SHARE * counts[key].total()
     }
+
+
+def taught_forms(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """The forms of words that many targets hold without their inputs doing so, such as a product's name."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    fold_input = lru_cache(maxsize=1)(fold_text)
+    for given, target in pairs:
+        telling = (
+            word for word in Prose(target).words() if not (word.opener and word.form.istitle() and word.key.isalpha())
+        )
+        for key, form in {word.key: word.form for word in telling if not is_mark(word.key)}.items():
+            if form == key or key not in fold_input(given):
+                counts[key][form] += 1
+    commonest = {key: forms.most_common(1)[0] for key, forms in counts.items()}
+    return {key: form for key, (form, count) in commonest.items() if count >= TAUGHT and form != key}

@@ -76,6 +76,22 @@ class Bert2TransConfig(PreTrainedConfig):
             raise ValueError("generation_loss_weight must be between 0 and 1")
 
 
+@strict
+class DrlChatConfig(Bert2TransConfig):
+    """Settings of a DRL-Chat model. They are those of `Bert2TransConfig`, with the defaults of this paper.
+
+    `history_turns` is the message with its left context, so 1 gives the paper's baseline. The next piece always depends
+    on the decoder's state. With `use_copy`, it also depends on the attended state.
+    """
+
+    model_type = "drlchat"
+
+    history_mode: str = "sep"
+    history_turns: int = 3
+    use_copy: bool = False
+    output_reads_state: bool = True
+
+
 def decoder_like(encoder: PreTrainedConfig, num_hidden_layers: int = 2, **settings: Any) -> BertConfig:
     """Configure a decoder whose layers have the shape of the encoder's."""
     return BertConfig(

@@ -5,7 +5,7 @@ from typing import Any
 
 from huggingface_hub.errors import StrictDataclassError
 from safetensors import SafetensorError
-from transformers import AutoConfig
+from transformers import AutoConfig, AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from .configuration import Bert2TransConfig
 from .modeling_bert2trans import Bert2TransModel
@@ -14,6 +14,7 @@ from .rows import InputError, first_line, nearest
 
 CHECKPOINTS = Path(__file__).parent / "checkpoints"
 DEFAULT_MODEL = "bert2trans-coqa-small"
+DEFAULT_CHAT_MODEL = "drlchat-dailydialog-small"
 # The settings that do not shape the weights.
 ADJUSTABLE = ("answer_window", "max_source_length", "generation_loss_weight", "selection_loss_weight")
 
@@ -44,8 +45,21 @@ def load(name: str | Path = DEFAULT_MODEL, **settings: Any) -> tuple[Bert2TransM
             raise ValueError(f"it is a {config.model_type} model, not one of nextturn's")
         config.validate()
         saved = NextTurnProcessor.from_pretrained(path)
-        model = Bert2TransModel.from_pretrained(path, config=config)
+        model = AutoModel.from_pretrained(path, config=config, trust_remote_code=False)
     except (OSError, ValueError, SafetensorError, StrictDataclassError) as error:
         where = "" if Path(path).is_dir() else "there is no such folder, and as a Hub id: "
         raise InputError(f"cannot load model {str(name)!r}: {where}{first_line(error)}") from error
     return model, NextTurnProcessor.from_config(config, saved.tokenizer, saved.casing)
+
+
+def load_speaker(name: str, **settings: Any) -> tuple[Any, Any]:
+    """As `load`, but it also takes any other encoder-decoder, which comes with its tokenizer."""
+    path = checkpoint_path(name)
+    try:
+        if isinstance(AutoConfig.from_pretrained(path, trust_remote_code=False), Bert2TransConfig):
+            return load(name, **settings)
+        if settings:
+            raise ValueError(f"{min(settings)!r} is a setting of nextturn's own models")
+        return AutoModelForSeq2SeqLM.from_pretrained(path, dtype="float32"), AutoTokenizer.from_pretrained(path)
+    except (OSError, ValueError, SafetensorError) as error:
+        raise InputError(f"cannot load model {name!r}: {first_line(error)}") from error

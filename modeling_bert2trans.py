@@ -120,10 +120,14 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         self._tied_weights_keys = {"decoder.embeddings.word_embeddings.weight": f"{words_name}.weight"}
 
         outputs = config.shortlist_size or words.num_embeddings
-        self.copy_head = CopyHead(hidden_size, embedding_size, outputs, config.use_copy, config.output_reads_state)
+        self.copy_head = CopyHead(hidden_size, embedding_size, outputs, config.use_copy, self.output_reads())
         self.boundary_head = nn.Linear(hidden_size, 2, bias=False) if config.history_mode == "detect" else None
         self.span_head = SpanHead(hidden_size, config.max_answer_length) if config.max_answer_length else None
         self.post_init()
+
+    def output_reads(self) -> list[str]:
+        """What eq. 8 reads: the attended state of eq. 7 and, if the config says so, the decoder's own."""
+        return ["attended", "state"] if self.config.output_reads_state else ["attended"]
 
     def _init_weights(self, module: nn.Module) -> None:
         super()._init_weights(module)
@@ -230,6 +234,7 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         span_labels: torch.Tensor | None = None,
         use_cache: bool | None = None,
         skip_logits: bool = False,
+        label_temperature: float = 1.0,
         output_attentions: bool | None = None,
         output_hidden_states: bool | None = None,
     ) -> Bert2TransOutput:
@@ -240,6 +245,7 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
             boundary_labels: `(batch, source)`, 1 where a turn begins and 0 elsewhere in the history.
             span_labels: `(batch, source, max_answer_length)`, 1 for a span that was asked about and 0 for the others.
             skip_logits: Leave out the vocabulary-sized `logits`, which the loss does not need.
+            label_temperature: Score `labels` under the distribution that sampling at this temperature has.
 
         Labels of -100 are ignored. Only the losses read labels; the encoder never does.
         """
@@ -270,7 +276,7 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         losses: dict[str, torch.Tensor] = {}
         label_log_probs = None
         if labels is not None:
-            label_log_probs = next_piece.log_probs_of(labels).masked_fill(labels == IGNORE, 0)
+            label_log_probs = next_piece.log_probs_of(labels, label_temperature).masked_fill(labels == IGNORE, 0)
             losses["generation_loss"] = -label_log_probs.sum() / rows  # eq. 12
         if boundary_labels is not None and boundary_logits is not None:
             total = nn.functional.cross_entropy(boundary_logits.mT, boundary_labels, reduction="sum")

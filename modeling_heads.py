@@ -1,6 +1,7 @@
 """Output heads: the next piece, by generating or copying, and the spans that are worth a question."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -28,27 +29,34 @@ class NextPiece:
 
     ids: torch.Tensor
     probs: torch.Tensor
-    copy_attention: torch.Tensor
+    copy_attention: torch.Tensor | None
 
     def log_probs(self, vocab_size: int) -> torch.Tensor:
         """Log-probabilities of the whole vocabulary, `(batch, steps, vocab_size)`."""
         floor = self.probs.new_full((*self.probs.shape[:2], vocab_size), FLOOR)
         return floor.scatter_add_(2, self.ids[:, None].expand_as(self.probs), self.probs).log()
 
-    def log_probs_of(self, pieces: torch.Tensor) -> torch.Tensor:
+    def log_probs_of(self, pieces: torch.Tensor, temperature: float = 1.0) -> torch.Tensor:
         """Log-probabilities of one piece a step, `(batch, steps)`, with no vocabulary-sized work."""
-        return ((self.probs * (self.ids[:, None] == pieces[..., None])).sum(-1) + FLOOR).log()
+        log_probs = ((self.probs * (self.ids[:, None] == pieces[..., None])).sum(-1) + FLOOR).log()
+        if temperature == 1:
+            return log_probs
+        # A piece's shares are added up before they are tempered, in as many columns as the batch has different pieces.
+        present, columns = self.ids.unique(return_inverse=True)
+        merged = self.probs.new_full((*pieces.shape, len(present)), FLOOR)
+        merged = merged.scatter_add(2, columns[:, None].expand_as(self.probs), self.probs)
+        return log_probs / temperature - (merged.log() / temperature).logsumexp(-1)
 
 
 class CopyHead(nn.Module):
     """The copy mechanism, eq. 7-10. Row `i` of `output` scores the piece `shortlist[i]`."""
 
-    def __init__(self, hidden_size: int, embedding_size: int, size: int, use_copy: bool, reads_state: bool) -> None:
+    def __init__(self, hidden_size: int, embedding_size: int, size: int, use_copy: bool, reads: Sequence[str]) -> None:
         super().__init__()
-        self.reads_state = reads_state
-        self.query = nn.Linear(hidden_size, hidden_size)
+        self.reads = reads
+        self.query = nn.Linear(hidden_size, hidden_size) if "attended" in reads else None
         self.transform = nn.Sequential(
-            nn.Linear(hidden_size * (2 if reads_state else 1), embedding_size), nn.GELU(), nn.LayerNorm(embedding_size)
+            nn.Linear(hidden_size * len(reads), embedding_size), nn.GELU(), nn.LayerNorm(embedding_size)
         )
         self.output = nn.Linear(embedding_size, size)
         self.gate = nn.Linear(2 * hidden_size, 1) if use_copy else None
@@ -58,17 +66,22 @@ class CopyHead(nn.Module):
         self, states: torch.Tensor, source: torch.Tensor, source_ids: torch.Tensor, source_mask: torch.Tensor
     ) -> NextPiece:
         """`states` is `(batch, steps, hidden)` and `source` is `(batch, source, hidden)`."""
+        shortlist = self.shortlist.expand(len(states), -1)
+        if self.query is None:
+            return NextPiece(shortlist, self.generate(states), None)
         scores = (self.query(states) @ source.transpose(1, 2)).float() * source.shape[-1] ** -0.5
         attention = scores.masked_fill(source_mask[:, None] == 0, -torch.inf).softmax(-1)  # W, eq. 7
         attended = attention.to(source.dtype) @ source  # F', eq. 7
         both = torch.cat([attended, states], dim=-1)
-        generated = self.output(self.transform(both if self.reads_state else attended)).float().softmax(-1)  # M, eq. 8
-        shortlist = self.shortlist.expand(len(states), -1)
+        generated = self.generate(both if "state" in self.reads else attended)
         if self.gate is None:
             return NextPiece(shortlist, generated, attention)
         gate = self.gate(both).float()  # P_gen is its sigmoid, eq. 9
         probs = torch.cat([gate.sigmoid() * generated, (-gate).sigmoid() * attention], dim=-1)  # eq. 10
         return NextPiece(torch.cat([shortlist, source_ids], dim=-1), probs, attention)
+
+    def generate(self, states: torch.Tensor) -> torch.Tensor:
+        return self.output(self.transform(states)).float().softmax(-1)  # M, eq. 8
 
     @torch.no_grad()
     def set_shortlist(self, ids: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> None:

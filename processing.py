@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from transformers import BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
 
-from .casing import Prose, usual_forms
+from .casing import Prose, taught_forms, usual_forms
 from .configuration import Bert2TransConfig
 from .locating import Match, conversation_position, locate_answer
 from .modeling_heads import IGNORE
@@ -222,11 +222,19 @@ class NextTurnProcessor(ProcessorMixin):
             tensors[name] = torch.from_numpy(array)
         return BatchFeature(tensors)
 
-    def learn_casing(self, texts: Iterable[str]) -> None:
-        """Add the usual forms of words in `texts` to `casing`. Only vocabulary words, so no private word is saved."""
+    def learn_casing(self, rows: Sequence[Row]) -> None:
+        """Add the usual forms of the rows' words to `casing`.
+
+        Other words than the vocabulary's may be private, so they join only if the model is taught to write them.
+        """
         vocabulary = self.tokenizer.get_vocab()
+        texts = dict.fromkeys(row.get("passage") or row["target"] for row in rows)
         usual = usual_forms(word for text in texts for word in Prose(text).words())
+        taught = taught_forms(
+            (" ".join([row.get("passage") or "", *self.turns_read(row)]), row["target"]) for row in rows
+        )
         learnt = {key: form for key, form in usual.items() if key in vocabulary}
+        learnt |= {key: form for key, form in taught.items() if key not in vocabulary}
         self.casing = " ".join(sorted((learnt | read_casing(self.casing)).values()))
 
     def decode(self, ids: Sequence[int] | torch.Tensor, row: Row | None = None, **kwargs: Any) -> str:

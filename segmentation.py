@@ -16,11 +16,12 @@ WORD = regex.compile(
     r"(?V1)[[\p{L}\p{N}]--[\p{Han}ʼ]][[\p{L}\p{N}\p{M}\p{Cf}]--[\p{Han}ʼ]]*|[^\s\p{Cc}\p{Cf}\p{M}]\p{M}*"
 )
 UNSEEN = regex.compile(r"[\p{Mn}\p{Cf}]")
+ABBREVIATION = r"""\b(?:(?<!°)\p{Lu}|Mrs?|Ms|Dr|Prof|St|Mt|Gen|Col|Lt|Sgt|Capt|Gov|Sen|Rep|Rev|No|Fig|vs|e\.g|i\.e
+    |Jan|Feb|Aug|Sept?|Oct|Nov|Dec)"""
 SENTENCE_GAP = regex.compile(
-    r"""(?<=[.!?]["'”’)\]]{0,2})
-        (?<!\b(?:(?<!°)\p{Lu}|Mrs?|Ms|Dr|Prof|St|Mt|Gen|Col|Lt|Sgt|Capt|Gov|Sen|Rep|Rev|No|Fig|vs|e\.g|i\.e
-                 |Jan|Feb|Aug|Sept?|Oct|Nov|Dec)\.)
-        \s+(?=["'“‘(\[]?[^\p{Ll}\s])
+    r"""(?<=[.!?]["'”’)\]]{0,2})"""
+    rf"(?<!{ABBREVIATION}\.)"
+    r"""\s+(?=["'“‘(\[]?[^\p{Ll}\s])
       | \n[^\S\n]*\n
       | (?<=^[^\S\n]{0,8})(?:[-*•]|\d{1,2}[.)])[^\S\n]+""",
     regex.VERBOSE | regex.MULTILINE,
@@ -79,6 +80,13 @@ def split_keys(text: str) -> list[str]:
 def word_keys(text: str) -> list[str]:
     """The keys of the words, without punctuation."""
     return [key for key in split_keys(text) if not is_mark(key)]
+
+
+def closest_overlap(text: str, others: Iterable[str]) -> float:
+    """The highest Dice overlap of the text's set of words with another's. A text with no words has nothing new: 1."""
+    words = set(word_keys(text))
+    sets = (set(word_keys(other)) for other in others)
+    return max((2 * len(words & other) / (len(words) + len(other)) for other in sets), default=0) if words else 1
 
 
 def is_well_formed(text: str) -> bool:

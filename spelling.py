@@ -5,9 +5,12 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import takewhile
 
-from .casing import Written, read_prose
-from .segmentation import FUNCTION_WORDS, Span, Word, is_mark, split_words
+import regex
 
+from .casing import Written, read_prose
+from .segmentation import ABBREVIATION, FUNCTION_WORDS, Span, Word, is_mark, split_words
+
+SENTENCE_END = regex.compile(rf"(?:[?!]|\b(?:I|No)\.|(?<!\.|{ABBREVIATION}|\.\p{{L}}|\betc)\.)$", regex.VERBOSE)
 CLITICS = frozenset(["s", "t", "d", "m", "ll", "re", "ve"])
 HUGS_PREVIOUS = frozenset("?!.,;:%)]}-/°")
 HUGS_NEXT = frozenset("([{$£€¥#@-/")
@@ -50,7 +53,7 @@ class Speller:
                     spaced = needs_space(keys, index)
                 if is_cased and not words[index].is_mark:
                     form = plain[words[index].start : words[index].end]
-                opens = not any(map(str.isalnum, text)) or (text[-1] in "?!" and spaced)
+                opens = not any(map(str.isalnum, text)) or (spaced and bool(SENTENCE_END.search(text)))
                 text += " " * spaced + (form[0].upper() + form[1:] if opens and form.islower() else form)
                 index += 1
         if is_question and not text.endswith(("?", ".", '?"', "?”")):
@@ -109,7 +112,9 @@ def needs_space(keys: list[str], index: int) -> bool:
     if previous in (".", ",", ":") and index >= 2:
         before = keys[index - 2]
         is_number = before.isdigit() and key.isdigit() and (previous != "," or len(key) == 3)
-        if is_number or (previous == "." and len(before) == len(key) == 1):  # 4.56, 1,000, U.S.
+        if is_number or (
+            previous == "." and len(before) == len(key) == 1 and "i" not in (before, key)
+        ):  # 4.56, 1,000, U.S.
             return False
     return key not in HUGS_PREVIOUS and previous not in HUGS_NEXT
 

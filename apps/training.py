@@ -17,7 +17,8 @@ from ..datasets_scripts.files import read_text
 from ..rows import InputError, first_line
 from ..trainers.cpu import tune_process
 from ..trainers.joint import JointTrainingArguments
-from ..trainers.recipe import Recipe, run
+from ..trainers.recipe import Recipe, SelfPlayRecipe, run
+from ..trainers.self_play import SelfPlayArguments
 
 # The encoder and its tokenizer decide these.
 DERIVED = {"encoder", "decoder", "pad_token_id", "decoder_start_token_id", "eos_token_id", "tie_word_embeddings"}
@@ -36,23 +37,34 @@ def setting(text: str) -> Any:
         return {"true": True, "false": False, "none": None}.get(text.lower(), text)
 
 
+def read_recipe(path: str) -> dict[str, Any]:
+    try:
+        recipe = yaml.safe_load(read_text(path))
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(recipe, dict):
+        raise InputError(f"{path}: a recipe is a list of 'key: value' lines")
+    return recipe
+
+
+def has_rewards(words: Sequence[str]) -> bool:
+    in_recipe = bool(words) and not words[0].startswith("-") and "rewards" in read_recipe(words[0])
+    return in_recipe or any(word.partition("=")[0] == "--rewards" for word in words)
+
+
 class RecipeParser(OneLineParser, HfArgumentParser):
-    def __init__(self) -> None:
+    def __init__(self, self_play: bool = False) -> None:
         usage = "accelerate launch train.py RECIPE [--any_argument VALUE]"
-        super().__init__([Recipe, JointTrainingArguments], prog="train.py", usage=usage)
+        classes = [SelfPlayRecipe, SelfPlayArguments] if self_play else [Recipe, JointTrainingArguments]
+        about = "A recipe with `rewards` is trained by self-play; `--rewards {} --help` lists its keys."
+        super().__init__(classes, prog="train.py", usage=usage, description=about)
         for name in SETTINGS:
             self.add_argument(f"--{name}", type=setting, default=..., help="See Bert2TransConfig.")
 
     def recipe_options(self, path: str) -> list[str]:
         """A recipe as the options that it stands for, so that both are checked alike."""
-        try:
-            recipe = yaml.safe_load(read_text(path))
-        except yaml.YAMLError as error:
-            raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
-        if not isinstance(recipe, dict):
-            raise InputError(f"{path}: a recipe is a list of 'key: value' lines")
         options = []
-        for key, value in recipe.items():
+        for key, value in read_recipe(path).items():
             if f"--{key}" not in self.options:
                 keys = [option[2:] for option in self.options if "-" not in option[2:]]
                 raise InputError(f"{path}: unknown key {key}; {did_you_mean(str(key), keys)}")
@@ -64,7 +76,7 @@ class RecipeParser(OneLineParser, HfArgumentParser):
                 options += [f"--{key}", *map(str, value if isinstance(value, list) else [value])]
         return options
 
-    def parse(self, words: Sequence[str]) -> tuple[Recipe, dict[str, Any], JointTrainingArguments]:
+    def parse(self, words: Sequence[str]) -> tuple[Recipe, dict[str, Any], Any]:
         self.check_options(words)
         if words and not words[0].startswith("-"):
             words = [*self.recipe_options(words[0]), *words[1:]]
@@ -78,9 +90,9 @@ class RecipeParser(OneLineParser, HfArgumentParser):
 
 
 def main(words: Sequence[str] | None = None) -> None:
-    parser = RecipeParser()
+    words = sys.argv[1:] if words is None else words
     tune_process()
     try:
-        run(*parser.parse(sys.argv[1:] if words is None else words))
+        run(*RecipeParser(has_rewards(words)).parse(words))
     except InputError as error:
-        parser.error(str(error))
+        OneLineParser(prog="train.py").error(str(error))

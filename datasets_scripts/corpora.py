@@ -1,13 +1,16 @@
 """Public corpora by name."""
 
 from pathlib import Path
+from typing import Any
 
 import datasets
 
 from ..rows import InputError, nearest
 from .coqa import CoQA
+from .dailydialog import DailyDialog
 
-CORPORA = {"coqa": CoQA}
+# A name is a builder's and, after a hyphen, that of one of its configurations.
+CORPORA: dict[str, Any] = {"coqa": CoQA, "dailydialog": DailyDialog, "dailydialog-official": DailyDialog}
 
 
 def is_corpus(name: str) -> bool:
@@ -19,7 +22,8 @@ def is_corpus(name: str) -> bool:
 
 def load_corpus(name: str, data_dir: str | None = None) -> datasets.DatasetDict:
     """The splits of a corpus, read from its published files in `data_dir` or downloaded."""
-    builder = CORPORA[name](data_dir=str(Path(data_dir).resolve()) if data_dir else None)
+    folder = str(Path(data_dir).resolve()) if data_dir else None
+    builder = CORPORA[name](config_name=name.partition("-")[2] or None, data_dir=folder)
     try:
         builder.download_and_prepare()
     except OSError as error:

@@ -107,7 +107,7 @@ def test_every_equation_matches_numpy(tiny, rows):
 
 def test_copy_mixture_by_hand():
     # Zero weights give even attention over the 4 unmasked pieces; the biases give M = (1/4, 3/4) and P_gen = 1/5.
-    head = CopyHead(hidden_size=4, embedding_size=4, size=2, use_copy=True, reads_state=True)
+    head = CopyHead(hidden_size=4, embedding_size=4, size=2, use_copy=True, reads=["attended", "state"])
     for weight in head.parameters():
         weight.data.zero_()
     head.set_shortlist(torch.tensor([1, 2]), torch.zeros(2, 4), torch.tensor([0, math.log(3)]))

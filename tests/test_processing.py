@@ -82,10 +82,11 @@ def test_byte_level_tokenizer():
     assert processor.decode(processor(row).labels[0], row) == row["target"]
 
 
-def test_casing_keeps_only_vocabulary_words(processor):
+def test_casing_keeps_only_vocabulary_words_and_those_that_are_taught(processor):
     fresh = NextTurnProcessor(processor.tokenizer)
-    fresh.learn_casing(["Secrets of Zorblatt sell in Paris"])
-    assert fresh.casing == "Paris in of sell"
+    fresh.learn_casing([{"passage": "Secrets of Zorblatt sell in Paris", "target": "Ask Zorblatt on XQ9"}] * 5)
+    fresh.learn_casing([{"history": ["Hi"], "target": "Yevgenia, Quorrin"}] * 4)
+    assert fresh.casing == "Paris XQ9 in of sell"
 
 
 @pytest.mark.parametrize(

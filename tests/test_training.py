@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 from transformers import BertConfig, BertModel
 
 import nextturn
-from nextturn.apps.training import RecipeParser, main
+from nextturn.apps.training import RecipeParser, has_rewards, main
 from nextturn.trainers import cpu
 from nextturn.trainers.joint import JointTrainer, JointTrainingArguments
 from nextturn.trainers.sampling import SimilarLengthSampler
@@ -160,7 +160,7 @@ def test_predict_keeps_the_rows_order(tiny, rows, tmp_path, labelled):
         ("", ["--answer_window", "[48,"], "answer_window"),
         ("label_smoothing_factor: 0.1", [], "cannot be changed"),
         ("resume_from_checkpoint: nowhere", [], "not a whole checkpoint"),
-        ("eval_strategy: epoch", [], "needs validation rows"),
+        ("eval_strategy: epoch", ["--max_validation_rows", "0"], "needs validation rows"),
     ],
 )
 def test_a_bad_recipe_gets_one_line(recipe, capsys, line, options, message):
@@ -174,13 +174,13 @@ def test_a_bad_recipe_gets_one_line(recipe, capsys, line, options, message):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "recipes").glob("*.yaml")), ids=lambda path: path.stem)
 def test_recipes_parse_and_options_override_them(path):
-    _, settings, args = RecipeParser().parse([str(path), "--seed", "5", "--answer_window", "[1, 2]"])
+    _, settings, args = RecipeParser(has_rewards([str(path)])).parse([str(path), "--seed", "5", "--answer_window", "[1, 2]"])
     assert (Path(args.output_dir).name, args.seed, settings["answer_window"]) == (path.stem, 5, [1, 2])
 
 
-@given(st.lists(st.integers(1, 200), min_size=1, max_size=99), st.integers(1, 9))
-def test_the_sampler_yields_each_example_once(lengths, batch_size):
-    assert sorted(SimilarLengthSampler(lengths, batch_size, seed=0)) == list(range(len(lengths)))
+@given(st.lists(st.integers(1, 200), min_size=1, max_size=99), st.integers(1, 9), st.booleans())
+def test_the_sampler_yields_each_example_once(lengths, batch_size, by_target):
+    assert sorted(SimilarLengthSampler(lengths, batch_size, 0, lengths[::-1] * by_target)) == list(range(len(lengths)))
 
 
 def test_byte_dropout_drops_its_share_and_keeps_the_mean():

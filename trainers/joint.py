@@ -17,6 +17,7 @@ from ..modeling_bert2trans import Bert2TransModel
 from ..processing import Features, NextTurnProcessor
 from ..rows import Row, check_rows
 from . import cpu
+from .arguments import choose_hardware, option
 from .losses import LossTotals
 from .sampling import SimilarLengthSampler
 
@@ -25,8 +26,13 @@ from .sampling import SimilarLengthSampler
 class JointTrainingArguments(Seq2SeqTrainingArguments):
     """`Seq2SeqTrainingArguments` with a learning rate for the encoder and defaults that suit this trainer."""
 
-    encoder_learning_rate: float | None = field(
-        default=None, metadata={"help": "Learning rate of the pretrained encoder. Default: learning_rate."}
+    encoder_learning_rate: float | None = option(
+        None, "Learning rate of the pretrained encoder. Default: learning_rate."
+    )
+    group_by_target_length: bool = option(
+        False,
+        "Batch targets of similar length too, which is quicker where they vary much. Raise max_grad_norm with it: "
+        "clipping every step would make short turns count for more than long ones.",
     )
     bf16: bool | None = field(default=None, metadata={"help": "Mixed precision. Default: where the hardware has it."})
     remove_unused_columns: bool = False
@@ -36,10 +42,7 @@ class JointTrainingArguments(Seq2SeqTrainingArguments):
         for name in ("label_smoothing_factor", "train_sampling_strategy", "predict_with_generate"):
             if getattr(self, name) != getattr(JointTrainingArguments, name):
                 raise ValueError(f"{name} cannot be changed for this trainer")
-        self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
-        if self.bf16 is None:
-            has_cuda_bf16 = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
-            self.bf16 = not self.fp16 and (cpu.has_fast_bf16() if self.use_cpu else has_cuda_bf16)
+        choose_hardware(self)
         super().__post_init__()
 
 
@@ -93,7 +96,7 @@ class JointTrainer(Seq2SeqTrainer):
                 lengths = [len(example["labels"]) for example in examples]
                 model.generation_config.max_new_tokens = max(limit, int(np.quantile(lengths, 0.99)))
             model.extend_shortlist(rank_target_pieces(examples, processing_class))
-            processing_class.learn_casing(dict.fromkeys(row.get("passage") or row["target"] for row in rows))
+            processing_class.learn_casing(rows)
         if args.use_cpu:
             cpu.tune_model(model, bool(args.bf16))
         super().__init__(
@@ -115,6 +118,7 @@ class JointTrainer(Seq2SeqTrainer):
             [len(example["input_ids"]) for example in self.train_dataset],
             self.args.train_batch_size * self.args.world_size,
             self.args.seed if self.args.data_seed is None else self.args.data_seed,
+            [len(example["labels"]) for example in self.train_dataset if self.args.group_by_target_length],
         )
         loader = DataLoader(
             self.train_dataset,

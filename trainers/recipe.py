@@ -1,41 +1,62 @@
 """Running a recipe: build or load a model, train it from where it last stopped, and save it."""
 
+import json
+import math
+import random
 import sys
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoTokenizer, GenerationConfig, set_seed
+from transformers import AutoConfig, AutoTokenizer, GenerationConfig, Trainer, set_seed
 
-from ..configuration import Bert2TransConfig, decoder_like
+from ..configuration import decoder_like
 from ..datasets_scripts.corpora import is_corpus, load_corpus
-from ..datasets_scripts.files import read_rows
-from ..loading import load
+from ..datasets_scripts.files import read_lines, read_rows
+from ..loading import load, load_speaker
 from ..modeling_bert2trans import Bert2TransModel
+from ..modeling_drlchat import DrlChatModel
 from ..processing import NextTurnProcessor
 from ..rows import InputError, Row, first_line
+from .arguments import option
 from .joint import JointTrainer, JointTrainingArguments
+from .rewards import Reward, find_reward
 from .run_folder import RunFolder
+from .self_play import SelfPlayArguments, SelfPlayTrainer
 
 FLOAT8 = torch.float8_e4m3fn
-NEW_MODEL_KEYS = ("encoder", "decoder_layers", "warm_start_decoder", "encoder_dropout", "attention_dropout")
-
-
-def option(default: Any, text: str) -> Any:
-    return field(default=default, metadata={"help": text})
+ARCHITECTURES = {"bert2trans": Bert2TransModel, "drlchat": DrlChatModel}
+SEARCHES: dict[str, dict[str, Any]] = {
+    "bert2trans": {"num_beams": 5, "length_penalty": 1.0, "max_new_tokens": 32},
+    "drlchat": {"do_sample": True, "top_k": 20, "temperature": 0.7, "max_new_tokens": 48},
+}
+# The share of a file's lines that is held out where validation is wanted and there is no file for it.
+HELD_OUT = 0.1
+NEW_MODEL_KEYS = (
+    "encoder",
+    "architecture",
+    "decoder_layers",
+    "warm_start_decoder",
+    "encoder_dropout",
+    "attention_dropout",
+)
 
 
 @dataclass
 class Recipe:
     """What to train, and on what. `JointTrainingArguments` says how."""
 
-    dataset: str = field(metadata={"help": "A corpus (coqa) or a JSON Lines file of rows."})
+    dataset: str = field(metadata={"help": "A corpus (coqa, dailydialog) or a JSON Lines file of rows or chat logs."})
     data_dir: str | None = option(None, "Folder with the corpus's published files. Default: download them.")
     validation_file: str | None = option(None, "JSON Lines file of validation rows. Default: the corpus's own.")
     max_train_rows: int | None = option(None, "Train on only the first rows.")
     max_validation_rows: int | None = option(None, "Validate on only the first rows.")
     model: str | None = option(None, "Checkpoint to fine-tune: a built-in name, a folder or a Hub id.")
     encoder: str | None = option(None, "Pretrained encoder to build a new model on.")
+    architecture: str = option("bert2trans", "A new model's kind: bert2trans or drlchat.")
     decoder_layers: int = option(2, "Layers of a new model's decoder.")
     warm_start_decoder: bool = option(True, "Start a new model's decoder from the encoder's first layers.")
     encoder_dropout: float | None = option(None, "Dropout on a new encoder's states. Default: the encoder's own.")
@@ -44,10 +65,38 @@ class Recipe:
     float8: bool = option(False, "Store the finished model's matrices in 8 bits, a quarter of the size.")
 
 
-def load_rows(recipe: Recipe) -> tuple[list[Row], list[Row]]:
+@dataclass
+class SelfPlayRecipe(Recipe):
+    """A recipe with `rewards`. `SelfPlayArguments` says how it is trained."""
+
+    rewards: str = option("{}", "Each reward's weight, as JSON, by a built-in name or by FILE.py:FUNCTION.")
+    partner: str | None = option(None, "A frozen checkpoint to talk to. Default: the policy talks to itself.")
+
+    def weighted_rewards(self) -> dict[Reward, float]:
+        try:
+            weights = {name: float(weight) for name, weight in json.loads(self.rewards).items()}
+        except (ValueError, TypeError, AttributeError):
+            raise InputError("'rewards' must give each reward a weight, as in {\"coherence\": 0.5}") from None
+        return {find_reward(name): weight for name, weight in weights.items()}
+
+
+def hold_out(lines: Sequence[Sequence[Row]]) -> tuple[list[Row], list[Row]]:
+    """Split whole conversations. Rows that share a passage go together, and so do lines that are the same."""
+    groups: dict[str, list[Row]] = defaultdict(list)
+    for rows in filter(None, lines):
+        groups[rows[0].get("passage") or repr([rows[-1].get("history"), rows[-1]["target"]])] += rows
+    shuffled = random.Random(0).sample(list(groups.values()), len(groups))
+    count = min(math.ceil(HELD_OUT * len(groups)), len(groups) - 1)
+    return list(chain(*shuffled[count:])), list(chain(*shuffled[:count]))
+
+
+def load_rows(recipe: Recipe, validates: bool) -> tuple[list[Row], list[Row]]:
+    """The rows to train on and those to validate on. No conversation of a chat log is in both."""
     if is_corpus(recipe.dataset):
         corpus = load_corpus(recipe.dataset, recipe.data_dir)
         train, validation = corpus["train"].to_list(), corpus["validation"].to_list()
+    elif validates and not recipe.validation_file:
+        train, validation = hold_out(read_lines(recipe.dataset, required=["target"]))
     else:
         train, validation = read_rows(recipe.dataset, required=["target"]), []
     if recipe.validation_file:
@@ -70,13 +119,12 @@ def new_model(recipe: Recipe, settings: dict[str, Any]) -> tuple[Bert2TransModel
         "eos_token_id": tokenizer.sep_token_id,
     }
     decoder = decoder_like(encoder, recipe.decoder_layers, **dropout)
-    config = Bert2TransConfig(encoder=encoder, decoder=decoder, **ids, **settings)
-    model = Bert2TransModel.from_encoder_pretrained(name, config, recipe.warm_start_decoder)
+    model_class = ARCHITECTURES[recipe.architecture]
+    config = model_class.config_class(encoder=encoder, decoder=decoder, **ids, **settings)
+    model = model_class.from_encoder_pretrained(name, config, recipe.warm_start_decoder)
     model.generation_config = GenerationConfig(
-        num_beams=5,
+        **SEARCHES[recipe.architecture],
         use_cache=True,
-        length_penalty=1.0,
-        max_new_tokens=32,
         min_new_tokens=1,
         no_repeat_ngram_size=3,
         suppress_tokens=[tokenizer.cls_token_id],
@@ -87,21 +135,29 @@ def new_model(recipe: Recipe, settings: dict[str, Any]) -> tuple[Bert2TransModel
 
 def save_float8(model: Bert2TransModel, folder: str) -> None:
     """Save large matrices as 8-bit floats. `from_pretrained` reads them back as trainable float32."""
+    tied = model.state_dict().keys() - dict(model.named_parameters()).keys() - dict(model.named_buffers()).keys()
     weights = {
-        name: weight.detach().to(FLOAT8) if weight.ndim == 2 and weight.numel() > 100_000 else weight.detach()
-        for name, weight in [*model.named_parameters(), ("copy_head.shortlist", model.copy_head.shortlist)]
+        name: weight.to(FLOAT8) if weight.ndim == 2 and weight.numel() > 100_000 else weight
+        for name, weight in model.state_dict().items()
+        if name not in tied
     }
     model.save_pretrained(folder, state_dict=weights)
 
 
-def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments) -> None:
+def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments | SelfPlayArguments) -> None:
     """Train by `recipe`, with `settings` for the `Bert2TransConfig`, and leave the model in `args.output_dir`."""
     if not recipe.model and not recipe.encoder:
         raise InputError("give either 'model', to fine-tune a checkpoint, or 'encoder', to build a new one")
+    if recipe.architecture not in ARCHITECTURES:
+        raise InputError(f"'architecture' must be one of {', '.join(ARCHITECTURES)}, not {recipe.architecture!r}")
     for key in NEW_MODEL_KEYS if recipe.model else ():
         if getattr(recipe, key) != getattr(Recipe, key):
             raise InputError(f"{key!r} describes a new model, so it cannot go with 'model'")
-    train, validation = load_rows(recipe)
+    if isinstance(recipe, SelfPlayRecipe):
+        if not recipe.model:
+            raise InputError("self-play continues from a trained 'model', not from an 'encoder'")
+        rewards = recipe.weighted_rewards()
+    train, validation = load_rows(recipe, args.eval_strategy != "no")
     if not validation and args.eval_strategy != "no":
         raise InputError("'eval_strategy' needs validation rows: give a 'validation_file', or set it to \"no\"")
     folder = RunFolder(args, {**asdict(recipe), "model settings": settings}, train)
@@ -112,7 +168,7 @@ def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments) 
 
     set_seed(args.seed)
     if recipe.model:
-        model, processor = load(recipe.model, **settings)
+        model, processor = (load_speaker if isinstance(recipe, SelfPlayRecipe) else load)(recipe.model, **settings)
     else:
         model, processor = new_model(recipe, settings)
     if recipe.freeze_embeddings:
@@ -120,7 +176,12 @@ def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments) 
         if recipe.float8:
             words.copy_(words.to(FLOAT8))  # train on the values that will be saved
 
-    trainer = JointTrainer(model, args, processor, train, validation or None)
+    trainer: Trainer
+    if isinstance(recipe, SelfPlayRecipe):
+        partner = load_speaker(recipe.partner) if recipe.partner else None
+        trainer = SelfPlayTrainer(model, args, processor, train, rewards, partner)
+    else:
+        trainer = JointTrainer(model, args, processor, train, validation or None)
     folder.claim()
     if checkpoint:
         print(f"resuming from {checkpoint}", file=sys.stderr)

@@ -22,6 +22,7 @@ DECIDING_ARGUMENTS = (
     "per_device_train_batch_size",
     "gradient_accumulation_steps",
     "seed",
+    *"turns curriculum discount rollouts leave_one_out kl_weight likelihood_weight temperature".split(),  # noqa: SIM905
 )
 # These may change: the rows themselves are compared, not where they are kept.
 FREE_KEYS = ("dataset", "data_dir", "validation_file", "max_validation_rows")
@@ -46,7 +47,7 @@ class RunFolder:
             digest.update(json.dumps([row.get(field) for field in FIELDS]).encode())
         self.identity = {
             **{key: value for key, value in recipe.items() if key not in FREE_KEYS},
-            **{name: getattr(args, name) for name in DECIDING_ARGUMENTS},
+            **{name: getattr(args, name) for name in DECIDING_ARGUMENTS if hasattr(args, name)},
             "training rows": digest.hexdigest(),
         }
         if any(folder.is_file() for folder in (self.path, *self.path.parents)):

@@ -7,6 +7,8 @@ from torch.utils.data import Sampler
 
 # Lengths are blurred by up to this many pieces, so that a batch is not all of one kind and changes between epochs.
 LENGTH_NOISE = 6
+# Among this many batches of similar sources, examples can be sorted again by the length of their targets.
+NEIGHBOURS = 16
 
 
 class SimilarLengthSampler(Sampler[int]):
@@ -15,7 +17,8 @@ class SimilarLengthSampler(Sampler[int]):
     The library's length-grouped sampler draws from the global generator, so a resumed run would see another order.
     """
 
-    def __init__(self, lengths: Sequence[int], batch_size: int, seed: int) -> None:
+    def __init__(self, lengths: Sequence[int], batch_size: int, seed: int, target_lengths: Sequence[int] = ()) -> None:
+        self.target_lengths = np.array(target_lengths)
         self.lengths, self.batch_size, self.seed, self.epoch = np.array(lengths), batch_size, seed, 0
 
     def set_epoch(self, epoch: int) -> None:
@@ -29,5 +32,8 @@ class SimilarLengthSampler(Sampler[int]):
         # The odd examples that end the epoch are drawn at random, or `drop_last` would always drop the longest.
         rest, order = np.split(random.permutation(len(self)), [len(self) % self.batch_size])
         order = order[np.argsort(self.lengths[order] + random.uniform(0, LENGTH_NOISE, len(order)))]
+        if len(self.target_lengths):
+            targets = self.target_lengths[order] + random.uniform(0, LENGTH_NOISE, len(order))
+            order = order[np.lexsort([targets, np.arange(len(order)) // (NEIGHBOURS * self.batch_size)])]
         batches = random.permutation(order.reshape(-1, self.batch_size))
         return iter([*batches.ravel().tolist(), *rest.tolist()])

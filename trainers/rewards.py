@@ -1,0 +1,109 @@
+"""Rewards for self-play. A reward is a callable that takes conversations and scores the last turn of each.
+
+Example:
+    >>> def short(conversations):
+    ...     return [len(turns[-1].split()) < 10 for turns in conversations]
+"""
+
+import runpy
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import AutoModel, AutoTokenizer
+
+from ..rows import InputError, nearest
+from ..segmentation import closest_overlap
+from .speakers import Conversation
+
+Reward = Callable[[Sequence[Conversation]], Iterable[float]]
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+DULL_REPLIES = (
+    "I don't know.",
+    "I don't think so.",
+    "I see.",
+    "I'm not sure.",
+    "I think it's a good idea.",
+    "OK.",
+    "Thank you.",
+    "That sounds good.",
+    "That's a good idea.",
+    "That's right.",
+    "What do you mean?",
+    "Yes, I do.",
+    "You're welcome.",
+)
+
+
+@cache
+def frozen_encoder(name: str) -> tuple[Any, Any]:
+    """A policy that supplied its own representations could raise its reward by collapsing them."""
+    with torch.random.fork_rng():
+        return AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name).eval().requires_grad_(False)
+
+
+def last_two_turns(conversations: Sequence[Conversation], tokenizer: Any, **options: Any) -> list[Any]:
+    options |= {"padding": True, "truncation": True, "max_length": 128, "return_tensors": "pt"}
+    return [tokenizer([turns[place] for turns in conversations], **options) for place in (-2, -1)]
+
+
+def coherence(conversations: Sequence[Conversation], encoder: str = ENCODER) -> list[float]:
+    """The paper's r1 (eq. 6): the cosine of the last two turns' mean states. From -1 to 1, and highest for an echo."""
+    tokenizer, model = frozen_encoder(encoder)
+    turns = last_two_turns(conversations, tokenizer)
+    sums = [(model(**turn).last_hidden_state * turn.attention_mask[..., None]).sum(1) for turn in turns]
+    return torch.cosine_similarity(*sums).tolist()
+
+
+def least_over_words(
+    conversations: Sequence[Conversation], encoder: str, measure: Callable[[torch.Tensor], torch.Tensor]
+) -> list[float]:
+    """The mean, over the previous turn's pieces, of the least `measure` of the cosine with a piece of the last turn."""
+    tokenizer, model = frozen_encoder(encoder)
+    scores = []
+    for turns in conversations:
+        pieces = tokenizer(list(turns[-2:]), add_special_tokens=False, verbose=False).input_ids
+        before, after = (torch.nn.functional.normalize(model.get_input_embeddings().weight[ids]) for ids in pieces)
+        scores.append(measure(before @ after.T).amin(1).mean().item() if all(pieces) else 0.0)
+    return scores
+
+
+def new_information(conversations: Sequence[Conversation], encoder: str = ENCODER) -> list[float]:
+    """The paper's r2 (eq. 7) as its text describes it, a distance: 1 - cosine. From 0, for an echo, to about 1."""
+    return least_over_words(conversations, encoder, lambda cosine: 1 - cosine)
+
+
+def least_similarity(conversations: Sequence[Conversation], encoder: str = ENCODER) -> list[float]:
+    """The paper's r2 as it is printed, with the cosine itself. It is near 0, and falls as a reply gets longer."""
+    return least_over_words(conversations, encoder, lambda cosine: cosine)
+
+
+def no_repetition(conversations: Sequence[Conversation]) -> list[float]:
+    """1 minus the last turn's closest overlap with an earlier one. From 0, for a repeat, to 1."""
+    return [1 - closest_overlap(turns[-1], turns[:-1]) for turns in conversations]
+
+
+def not_dull(conversations: Sequence[Conversation], dull: Sequence[str] = DULL_REPLIES) -> list[float]:
+    """1 minus the last turn's closest overlap with a stock reply (after Li et al. 2016). From 0 to 1."""
+    return [1 - closest_overlap(turns[-1], dull) for turns in conversations]
+
+
+REWARDS: dict[str, Reward] = {
+    reward.__name__: reward for reward in (coherence, new_information, least_similarity, no_repetition, not_dull)
+}
+
+
+def find_reward(name: str) -> Reward:
+    """A built-in reward, or the user's own as `FILE.py:FUNCTION`."""
+    path, _, function = name.rpartition(":")
+    if not path:
+        if name not in REWARDS:
+            raise InputError(f"unknown reward {name!r}; did you mean {nearest(name, REWARDS)!r}, or FILE.py:FUNCTION?")
+        return REWARDS[name]
+    if not Path(path).is_file():
+        raise InputError(f"reward {name!r}: no such file")
+    if not callable(reward := runpy.run_path(path).get(function)):
+        raise InputError(f"reward {name!r}: {path} has no function {function!r}")
+    return reward
