@@ -7,10 +7,12 @@ import torch
 from transformers import AutoConfig, AutoModel, AutoModelForSeq2SeqLM, AutoProcessor
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from .configuration import Bert2TransConfig
-from .loading import DEFAULT_MODEL, checkpoint_path, load
+from .configuration import Bert2TransConfig, DrlChatConfig
+from .loading import DEFAULT_CHAT_MODEL, DEFAULT_MODEL, checkpoint_path, load
 from .modeling_bert2trans import Bert2TransModel
+from .modeling_drlchat import DrlChatModel
 from .pipeline_ask import AskPipeline
+from .pipeline_chat import ChatPipeline
 from .pipeline_turn import NextTurnPipeline
 from .processing import NextTurnProcessor
 from .rows import InputError, nearest
@@ -20,6 +22,9 @@ __all__ = [
     "AskPipeline",
     "Bert2TransConfig",
     "Bert2TransModel",
+    "ChatPipeline",
+    "DrlChatConfig",
+    "DrlChatModel",
     "InputError",
     "NextTurnPipeline",
     "NextTurnProcessor",
@@ -29,21 +34,22 @@ __all__ = [
     "pipeline",
 ]
 
-PIPELINES = {"ask": AskPipeline, "next-turn": NextTurnPipeline}
+PIPELINES = {"ask": AskPipeline, "chat": ChatPipeline, "next-turn": NextTurnPipeline}
 
-AutoConfig.register(Bert2TransConfig.model_type, Bert2TransConfig)
-AutoModel.register(Bert2TransConfig, Bert2TransModel)
-AutoModelForSeq2SeqLM.register(Bert2TransConfig, Bert2TransModel)
-AutoProcessor.register(Bert2TransConfig, NextTurnProcessor)
+for _config_class, _model_class in [(Bert2TransConfig, Bert2TransModel), (DrlChatConfig, DrlChatModel)]:
+    AutoConfig.register(_config_class.model_type, _config_class)
+    AutoModel.register(_config_class, _model_class)
+    AutoModelForSeq2SeqLM.register(_config_class, _model_class)
+    AutoProcessor.register(_config_class, NextTurnProcessor)
 for _task, _pipeline_class in PIPELINES.items():
     PIPELINE_REGISTRY.register_pipeline(_task, _pipeline_class, pt_model=AutoModelForSeq2SeqLM, type="text")
 
 
-def pipeline(task: str = "ask", model: str | Path = DEFAULT_MODEL, dtype: Any = None, **kwargs: Any) -> Any:
-    """The `ask` or `next-turn` pipeline on a built-in name, a folder or a Hub id. `kwargs` go to the pipeline."""
+def pipeline(task: str = "ask", model: str | Path | None = None, dtype: Any = None, **kwargs: Any) -> Any:
+    """The `ask`, `chat` or `next-turn` pipeline on a built-in name, a folder or a Hub id, with `kwargs`."""
     if task not in PIPELINES:
         raise InputError(f"unknown task {task!r}; did you mean {nearest(task, PIPELINES)!r}?")
-    loaded, processor = load(model)
+    loaded, processor = load(model or (DEFAULT_CHAT_MODEL if task == "chat" else DEFAULT_MODEL))
     if dtype not in (None, "auto"):
         loaded.to(getattr(torch, dtype) if isinstance(dtype, str) else dtype)
     return PIPELINES[task](model=loaded, processor=processor, task=task, dtype=dtype, **kwargs)

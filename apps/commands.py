@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from tqdm import tqdm
+from transformers import set_seed
 from transformers.utils import logging
 
 from .. import AskPipeline, pipeline
-from ..datasets_scripts.files import read_rows, read_text
-from ..loading import DEFAULT_MODEL
+from ..datasets_scripts.files import read_rows, read_text, read_typed_lines
+from ..loading import DEFAULT_CHAT_MODEL, DEFAULT_MODEL
 from ..planning import default_turns
 from ..rows import MAX_CHARACTERS, InputError
 from .writers import WRITERS, as_json
@@ -71,6 +72,17 @@ def ask(args: Namespace) -> None:
         raise InputError(f"{', '.join(barren)}: found nothing to ask about; the model needs English prose")
 
 
+def chat(args: Namespace) -> None:
+    replier, messages = pipeline("chat", args.model, args.dtype), []
+    if args.seed is not None:
+        set_seed(args.seed % 2**32)
+    for line in read_typed_lines(prompt="> "):
+        messages.append({"role": "user", "content": line})
+        messages.append(replier(messages))
+        print(messages[-1]["content"], flush=True)
+        del messages[: -replier.processor.history_turns]
+
+
 def predict(args: Namespace) -> None:
     rows = read_rows(args.rows)
     writer = pipeline("next-turn", args.model or DEFAULT_MODEL, args.dtype)
@@ -107,7 +119,10 @@ def evaluate(args: Namespace) -> None:
                 raise InputError(f"{args.data}: row {number} has no 'prediction'; add it, or give --model")
         scores |= score_texts([row["prediction"] for row in scored], [row["target"] for row in scored])
     else:
-        scores["model"] = args.model or DEFAULT_MODEL
+        scores["model"] = args.model or (
+            DEFAULT_CHAT_MODEL if args.data.startswith("dailydialog") and corpus else DEFAULT_MODEL
+        )
+        set_seed(0)
         writer = pipeline("next-turn", scores["model"], args.dtype)
         scores |= score_model(writer, scored, corpus, args.batch_size)
         if writer.model.span_head is not None:
@@ -122,4 +137,4 @@ def run(command: str, args: Namespace) -> None:
     logging.disable_progress_bar()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
-    {"ask": ask, "predict": predict, "evaluate": evaluate}[command](args)
+    {"ask": ask, "chat": chat, "predict": predict, "evaluate": evaluate}[command](args)

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 from .parsing import OneLineParser, did_you_mean
 
-MODEL_HELP = "a built-in name, a folder or a Hub id (default: bert2trans-coqa-small)"
-DTYPE_HELP = "auto (the default) computes in int8 on a CPU; float32 is slower, and has none of its rounding"
+MODEL_HELP = "a built-in name, a folder or a Hub id (default: {})"
+DTYPE_HELP = "auto (the default) computes in int8 on a CPU; float32 starts sooner but runs slower"
 BATCH_HELP = "rows in one pass through the model (default: 32)"
 
 
@@ -23,9 +23,9 @@ def build_parsers() -> tuple[OneLineParser, dict[str, OneLineParser]]:
     parser = OneLineParser(prog="nextturn", description="Small models that write a conversation's next turn.")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    def command(name: str, text: str) -> OneLineParser:
+    def command(name: str, text: str, model: str = "bert2trans-coqa-small") -> OneLineParser:
         added = commands.add_parser(name, help=text, description=text)
-        added.add_argument("--model", metavar="M", help=MODEL_HELP)
+        added.add_argument("--model", metavar="M", help=MODEL_HELP.format(model))
         added.add_argument("--dtype", choices=["auto", "float32"], default="auto", help=DTYPE_HELP)
         return added
 
@@ -37,6 +37,9 @@ def build_parsers() -> tuple[OneLineParser, dict[str, OneLineParser]]:
     ask.add_argument("--format", choices=["text", "jsonl"], default="text", help="(default: text)")
     ask.add_argument("--output", metavar="PATH", help="a new file to write to (default: standard output)")
 
+    chat = command("chat", "Reply to each line of standard input.", "drlchat-dailydialog-small")
+    chat.add_argument("--seed", type=int, metavar="N", help="makes the replies repeatable")
+
     predict = command("predict", "Write the next turn of each row, and print the rows as JSON lines.")
     predict.add_argument("rows", metavar="ROWS", help="a JSON Lines file, or - for standard input")
     predict.add_argument("--batch-size", type=count, metavar="N", help=BATCH_HELP)
@@ -45,14 +48,14 @@ def build_parsers() -> tuple[OneLineParser, dict[str, OneLineParser]]:
     evaluate.add_argument(
         "data",
         metavar="DATA",
-        help="coqa, or a JSON Lines file of rows with a target; without --model, rows that have a prediction are "
-        "scored as they are",
+        help="coqa, dailydialog, dailydialog-official, or a JSON Lines file of rows with a target; without --model, "
+        "rows that have a prediction are scored as they are",
     )
     evaluate.add_argument("--split", choices=["validation", "test"], help="(default: validation)")
     evaluate.add_argument("--data-dir", metavar="DIR", help="folder with the corpus's files (default: download them)")
     evaluate.add_argument("--max-rows", type=count, metavar="N", help="use only the first rows")
     evaluate.add_argument("--batch-size", type=count, metavar="N", help=BATCH_HELP)
-    return parser, {"ask": ask, "predict": predict, "evaluate": evaluate}
+    return parser, {"ask": ask, "chat": chat, "predict": predict, "evaluate": evaluate}
 
 
 def main(words: Sequence[str] | None = None) -> None:
