@@ -16,6 +16,8 @@ from .segmentation import Span
 
 # About this many conversations advance together, which bounds memory however much text there is.
 CONVERSATIONS_AT_ONCE = 64
+# Scoring every span takes much memory, and on a CPU a larger batch is no quicker.
+SELECTION_BATCH_SIZE = 4
 
 
 @dataclass
@@ -86,12 +88,14 @@ class AskPipeline(RowPipeline):
     def find_answers(self, passages: Sequence[str], batch_size: int | None = None) -> list[list[Answer]]:
         """The spans of each passage that are worth asking about. They may overlap."""
 
+        size = SELECTION_BATCH_SIZE if batch_size is None and self.device.type == "cpu" else batch_size
+
         def score(batch: BatchFeature) -> np.ndarray:
             return self.model.score_spans(self.engine.encode(batch)).float().cpu().numpy()
 
         def find(texts: Sequence[str]) -> list[list[Answer]]:
             chunks = [(number, chunk) for number, text in enumerate(texts) for chunk in self.processor.chunks(text)]
-            scored = self.map_batches(score, [chunk.features for _, chunk in chunks], batch_size)
+            scored = self.map_batches(score, [chunk.features for _, chunk in chunks], size)
             answers: list[list[Answer]] = [[] for _ in texts]
             for (number, chunk), padded in zip(chunks, scored, strict=True):
                 scores = padded[: len(chunk.spans)]

@@ -15,9 +15,11 @@ from .engines import Engine, fastest_engine, fingerprint
 from .processing import Features, NextTurnProcessor, Source
 from .rows import InputError, Row
 from .search import generation_settings, is_fast
-from .workers import Item, Result, spread
+from .workers import Item, Result, count_workers, spread
 
 BATCH_SIZE = 32
+# With many cores, their batches shrink to this many rows in all, which bounds memory.
+ROWS_IN_FLIGHT = 64
 PROBE = {"passage": "The ferry leaves at noon from Pier 4, and is back by six.", "answer": "at noon"}
 # The exporter keeps its state in globals.
 BUILDING = threading.Lock()
@@ -70,6 +72,8 @@ class RowPipeline(Pipeline):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.quantizes = kwargs.get("dtype") in (None, "auto")
+        workers = count_workers() if self.device.type == "cpu" else 1
+        self.default_batch_size = self._batch_size or min(BATCH_SIZE, ROWS_IN_FLIGHT // workers)
         self.engine = Engine(self.model)
         self.engine_is_for: Any = None
 
@@ -105,7 +109,7 @@ class RowPipeline(Pipeline):
         self, step: Callable[[BatchFeature], Iterable[Result]], examples: Sequence[Features], batch_size: int | None
     ) -> list[Result]:
         """`step`'s result for each example, in the order of `examples`."""
-        size = (self._batch_size or BATCH_SIZE) if batch_size is None else batch_size
+        size = self.default_batch_size if batch_size is None else batch_size
         if size < 1:
             raise InputError(f"batch_size must be 1 or more, not {size}")
         order = sorted(range(len(examples)), key=lambda index: len(examples[index]["input_ids"]))

@@ -19,6 +19,10 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+def count_workers() -> int:
+    return min(MAX_WORKERS, torch.get_num_threads())
+
+
 @cache
 def worker_pool(workers: int, threads: int, process: int) -> ThreadPoolExecutor:
     """Workers that divide torch's `threads` between them. A forked `process` needs its own."""
@@ -39,7 +43,7 @@ def spread(work: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[I
     if not items:
         return []
     threads = torch.get_num_threads()
-    workers = min(MAX_WORKERS, threads) if parallel and main_thread().is_alive() else 1  # pools end with it
+    workers = count_workers() if parallel and main_thread().is_alive() else 1  # pools end with it
     count = min(len(items), workers * math.ceil(len(items) / MAX_SHARE / workers))
     shares = [items[start:end] for start, end in pairwise(len(items) * index // count for index in range(count + 1))]
     run = worker_pool(workers, threads, os.getpid()).map if min(workers, count) > 1 else map

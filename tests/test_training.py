@@ -174,7 +174,9 @@ def test_a_bad_recipe_gets_one_line(recipe, capsys, line, options, message):
 
 @pytest.mark.parametrize("path", sorted((ROOT / "recipes").glob("*.yaml")), ids=lambda path: path.stem)
 def test_recipes_parse_and_options_override_them(path):
-    _, settings, args = RecipeParser(has_rewards([str(path)])).parse([str(path), "--seed", "5", "--answer_window", "[1, 2]"])
+    _, settings, args = RecipeParser(has_rewards([str(path)])).parse(
+        [str(path), "--seed", "5", "--answer_window", "[1, 2]"]
+    )
     assert (Path(args.output_dir).name, args.seed, settings["answer_window"]) == (path.stem, 5, [1, 2])
 
 

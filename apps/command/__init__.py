@@ -10,7 +10,7 @@ from .parsing import OneLineParser, did_you_mean
 
 MODEL_HELP = "a built-in name, a folder or a Hub id (default: {})"
 DTYPE_HELP = "auto (the default) computes in int8 on a CPU; float32 starts sooner but runs slower"
-BATCH_HELP = "rows in one pass through the model (default: 32)"
+BATCH_HELP = "rows in one pass through the model (default: 32, or fewer on many cores)"
 
 
 def count(text: str) -> int:
