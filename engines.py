@@ -15,7 +15,7 @@ from .search import SOURCE_INPUTS, fast_generate
 from .stepping import Step
 
 Inputs = Mapping[str, torch.Tensor]
-# Rounding to int8 moves the encoder's states by a few hundredths of their length. A faulty trace moves them far more.
+# Rounding to int8 moves the encoder's states by about a tenth of their length. A faulty trace moves them far more.
 TOLERANCE = 0.3
 
 

@@ -56,7 +56,7 @@ def ask(args: Namespace) -> None:
     conversations: Counter[str] = Counter()
     turns: Counter[str] = Counter()
     with open_output(args.output) as output, progress(wanted, "turn", output) as bar:
-        asker = pipeline("ask", args.model or DEFAULT_MODEL, args.dtype)
+        asker = pipeline("ask", args.model, args.dtype)
         for index, conversation in asker.stream_all(documents.values(), args.turns):
             path = paths[index]
             conversations[path] += 1
@@ -85,7 +85,7 @@ def chat(args: Namespace) -> None:
 
 def predict(args: Namespace) -> None:
     rows = read_rows(args.rows)
-    writer = pipeline("next-turn", args.model or DEFAULT_MODEL, args.dtype)
+    writer = pipeline("next-turn", args.model, args.dtype)
     with progress(len(rows), "row", sys.stdout) as bar:
         for start in range(0, len(rows), ROWS_AT_ONCE):
             results = writer(rows[start : start + ROWS_AT_ONCE], args.batch_size)

@@ -44,8 +44,8 @@ def frozen_encoder(name: str) -> tuple[Any, Any]:
         return AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name).eval().requires_grad_(False)
 
 
-def last_two_turns(conversations: Sequence[Conversation], tokenizer: Any, **options: Any) -> list[Any]:
-    options |= {"padding": True, "truncation": True, "max_length": 128, "return_tensors": "pt"}
+def last_two_turns(conversations: Sequence[Conversation], tokenizer: Any) -> list[Any]:
+    options = {"padding": True, "truncation": True, "max_length": 128, "return_tensors": "pt"}
     return [tokenizer([turns[place] for turns in conversations], **options) for place in (-2, -1)]
 
 

@@ -11,6 +11,7 @@ from transformers import GenerationConfig, PreTrainedModel
 from ..modeling_heads import IGNORE
 from ..processing import NextTurnProcessor
 from ..search import fast_generate
+from .cpu import LENGTH_STEP
 
 Conversation = Sequence[str]
 # A model without our processor reads this many of the newest turns, one a line, and at most this many pieces of them.
@@ -74,7 +75,9 @@ class NextTurnSpeaker(Speaker):
 
     def encode(self, conversations: Sequence[Conversation], targets: Sequence[str] | None = None) -> dict[str, Any]:
         pairs = zip_longest(conversations, targets or [])
-        batch = self.processor.collate([self.processor.encode({"history": h, "target": t}) for h, t in pairs], 8)
+        batch = self.processor.collate(
+            [self.processor.encode({"history": h, "target": t}) for h, t in pairs], LENGTH_STEP
+        )
         return dict(batch.to(self.model.device))
 
     def generate(self, inputs: dict[str, torch.Tensor], **settings: Any) -> torch.Tensor:
