@@ -47,11 +47,6 @@ def read_recipe(path: str) -> dict[str, Any]:
     return recipe
 
 
-def has_rewards(words: Sequence[str]) -> bool:
-    in_recipe = bool(words) and not words[0].startswith("-") and "rewards" in read_recipe(words[0])
-    return in_recipe or any(word.partition("=")[0] == "--rewards" for word in words)
-
-
 class RecipeParser(OneLineParser, HfArgumentParser):
     def __init__(self, self_play: bool = False) -> None:
         usage = "accelerate launch train.py RECIPE [--any_argument VALUE]"
@@ -61,10 +56,10 @@ class RecipeParser(OneLineParser, HfArgumentParser):
         for name in SETTINGS:
             self.add_argument(f"--{name}", type=setting, default=..., help="See Bert2TransConfig.")
 
-    def recipe_options(self, path: str) -> list[str]:
+    def recipe_options(self, path: str, recipe: dict[str, Any]) -> list[str]:
         """A recipe as the options that it stands for, so that both are checked alike."""
         options = []
-        for key, value in read_recipe(path).items():
+        for key, value in recipe.items():
             if f"--{key}" not in self.options:
                 keys = [option[2:] for option in self.options if "-" not in option[2:]]
                 raise InputError(f"{path}: unknown key {key}; {did_you_mean(str(key), keys)}")
@@ -77,9 +72,6 @@ class RecipeParser(OneLineParser, HfArgumentParser):
         return options
 
     def parse(self, words: Sequence[str]) -> tuple[Recipe, dict[str, Any], Any]:
-        self.check_options(words)
-        if words and not words[0].startswith("-"):
-            words = [*self.recipe_options(words[0]), *words[1:]]
         try:
             recipe, args, extra = self.parse_args_into_dataclasses(list(words), look_for_args_file=False)
             settings = {name: value for name, value in vars(extra).items() if value is not ...}
@@ -89,10 +81,19 @@ class RecipeParser(OneLineParser, HfArgumentParser):
         return recipe, settings, args
 
 
+def parse(words: Sequence[str]) -> tuple[Recipe, dict[str, Any], Any]:
+    """The first word, unless it is an option, names the recipe."""
+    path, options = (words[0], words[1:]) if words and not words[0].startswith("-") else ("", words)
+    recipe = read_recipe(path) if path else {}
+    parser = RecipeParser("rewards" in recipe or any(word.partition("=")[0] == "--rewards" for word in options))
+    parser.check_options(options)
+    return parser.parse([*parser.recipe_options(path, recipe), *options])
+
+
 def main(words: Sequence[str] | None = None) -> None:
     words = sys.argv[1:] if words is None else words
     tune_process()
     try:
-        run(*RecipeParser(has_rewards(words)).parse(words))
+        run(*parse(words))
     except InputError as error:
         OneLineParser(prog="train.py").error(str(error))

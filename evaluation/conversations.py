@@ -5,24 +5,14 @@ from collections.abc import Callable, Sequence
 from statistics import fmean
 
 import torch
-from transformers import AutoModel, AutoTokenizer
 
 from ..segmentation import closest_overlap, word_keys
+from .embedding import embed
 
 JUDGE = "sentence-transformers/all-mpnet-base-v2"
 # A turn whose words overlap an earlier one's this much is an echo.
 ECHO = 0.7
 MAX_TURNS, COMMONEST = 12, 10
-
-
-@torch.inference_mode()
-def embed(texts: Sequence[str], encoder: str) -> torch.Tensor:
-    tokenizer, model = AutoTokenizer.from_pretrained(encoder), AutoModel.from_pretrained(encoder)
-    order, vectors = torch.tensor([len(text) for text in texts]).argsort(), []
-    for indices in order.split(32):
-        batch = tokenizer([texts[index] for index in indices], padding=True, truncation=True, return_tensors="pt")
-        vectors.append((model(**batch).last_hidden_state * batch.attention_mask[..., None]).sum(1))
-    return torch.nn.functional.normalize(torch.cat(vectors))[order.argsort()]
 
 
 def relevance(last_turns: Sequence[str], replies: Sequence[str], encoder: str = JUDGE) -> float:

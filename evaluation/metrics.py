@@ -6,7 +6,7 @@ Example:
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from statistics import fmean
 from types import SimpleNamespace
@@ -17,7 +17,7 @@ import sacrebleu
 from nltk.tokenize import NLTKWordTokenizer
 from rouge_score.rouge_scorer import RougeScorer
 
-from ..segmentation import PLAIN_PUNCTUATION
+from ..segmentation import PLAIN_PUNCTUATION, split_sentences
 
 TEXT = datasets.Value("string")
 ROUGE_BETA = 1.2
@@ -26,7 +26,24 @@ ROUGE_BETA = 1.2
 @lru_cache(maxsize=65536)
 def tokenize(text: str) -> tuple[str, ...]:
     """Lower-case words, with punctuation and clitics (n't, 's) split off by the Penn Treebank's rules."""
-    return tuple(NLTKWordTokenizer().tokenize(text.translate(PLAIN_PUNCTUATION).lower()))
+    sentences = (span.of(text).translate(PLAIN_PUNCTUATION).lower() for span in split_sentences(text))
+    return tuple(word for sentence in sentences for word in NLTKWordTokenizer().tokenize(sentence))
+
+
+ROUGE = RougeScorer(["rougeL"], tokenizer=SimpleNamespace(tokenize=tokenize))
+
+
+def corpus_bleu(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, float]:
+    """`Bleu`, where each prediction has the same number of references."""
+    columns = (predictions, *zip(*references, strict=True))
+    written, *true = ([" ".join(tokenize(text)) for text in texts] for texts in columns)
+    found = sacrebleu.BLEU(tokenize="none", force=True).corpus_score(written, true)
+    return {
+        f"bleu_{n}": sacrebleu.BLEU.compute_bleu(
+            found.counts[:n], found.totals[:n], found.sys_len, found.ref_len, "none", max_ngram_order=n
+        ).score
+        for n in range(1, 5)
+    }
 
 
 def ratio(part: float, whole: float) -> float:
@@ -44,22 +61,14 @@ class Bleu(OfflineMetric):
     """Unsmoothed corpus BLEU-1 to BLEU-4, from 0 to 100."""
 
     def _compute(self, predictions: list[str], references: list[str]) -> dict[str, float]:
-        written, true = ([" ".join(tokenize(text)) for text in texts] for texts in (predictions, references))
-        found = sacrebleu.BLEU(tokenize="none", force=True).corpus_score(written, [true])
-        return {
-            f"bleu_{n}": sacrebleu.BLEU.compute_bleu(
-                found.counts[:n], found.totals[:n], found.sys_len, found.ref_len, "none", max_ngram_order=n
-            ).score
-            for n in range(1, 5)
-        }
+        return corpus_bleu(predictions, [[text] for text in references])
 
 
 class RougeL(OfflineMetric):
     """Mean ROUGE-L with recall weighted by beta = 1.2, from 0 to 100."""
 
     def _compute(self, predictions: list[str], references: list[str]) -> dict[str, float]:
-        scorer = RougeScorer(["rougeL"], tokenizer=SimpleNamespace(tokenize=tokenize))
-        scores = [scorer.score(true, written)["rougeL"] for written, true in zip(predictions, references, strict=True)]
+        scores = [ROUGE.score(true, written)["rougeL"] for written, true in zip(predictions, references, strict=True)]
         weight = ROUGE_BETA**2
         return {"rouge_l": 100 * fmean(ratio((1 + weight) * p * r, r + weight * p) for p, r, _ in scores)}
 

@@ -11,10 +11,10 @@ from ..pipeline_ask import AskPipeline
 from ..planning import Conversation, content_keys
 from ..rows import Row
 from ..segmentation import FUNCTION_WORDS, Span, split_sentences, word_keys
+from .intervals import ratio_interval
 
 NAME_OR_NUMBER = regex.compile(r"\b\p{Lu}[\w-]+(?: \p{Lu}[\w-]*)*|\p{Sc}?\d+(?:[.,:]\d+)*%?")
 ARTICLES = {"a", "an", "the"}
-RESAMPLES = 1000
 
 
 def names_and_numbers(passage: str) -> list[Span]:
@@ -60,11 +60,9 @@ def score_selection(ask: AskPipeline, rows: Sequence[Row], batch_size: int | Non
     if not any(count for count, *_ in table):
         return {"spans": 0}
     counts, exact, f1, baseline_exact, baseline_f1 = np.array(table).T
-    draws = np.random.default_rng(0).integers(len(table), size=(RESAMPLES, len(table)))
-    gains = 100 * (f1 - baseline_f1)[draws].sum(1) / counts[draws].sum(1).clip(min=1)
     sums = {"exact": exact, "f1": f1, "baseline_exact": baseline_exact, "baseline_f1": baseline_f1}
     return {
         "spans": int(counts.sum()),
         **{name: float(100 * values.sum() / counts.sum()) for name, values in sums.items()},
-        "f1_gain_interval": np.percentile(gains, [2.5, 97.5]).tolist(),
+        "f1_gain_interval": ratio_interval(100 * (f1 - baseline_f1), counts),
     }

@@ -30,6 +30,7 @@ def is_question(conversations: Sequence[Sequence[str]]) -> list[float]:
     return [bool(QUESTION.search(turns[-1])) for turns in conversations]
 
 
+@torch.no_grad()
 def measure(model: Any, processor: Any, histories: list[list[str]]) -> dict[str, float]:
     torch.manual_seed(0)
     speaker = speaker_for(model.eval(), processor)

@@ -109,6 +109,36 @@ def test_copied_pieces_are_scored_as_they_are_sampled(policy, temperature):
 
 
 @pytest.mark.parametrize("kind", ["drlchat", "t5"])
+def test_a_reply_scores_the_same_in_a_batch_as_alone(policy, kind):
+    speaker = speaker_for(*(policy(use_copy=True) if kind == "drlchat" else t5()))
+    talks = [["yes no " * (number * 7 % 13) + "?"] for number in range(40)]
+    targets = ["no yes " * (number * 5 % 11) for number in range(40)]
+
+    def scores(talks, targets):
+        inputs = speaker.encode(talks, targets)
+        labels = inputs.pop("labels")
+        return speaker.log_probs(speaker.model, speaker.read(speaker.model, inputs), labels, 0.8).sum(1)
+
+    alone = torch.cat([scores([talk], [target]) for talk, target in zip(talks, targets, strict=True)])
+    torch.testing.assert_close(scores(talks, targets), alone, atol=1e-3, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("partnered", "lengths"), [(False, [2, 3, 4]), (True, [2, 4])])
+def test_the_lead_in_is_greedy_and_each_of_the_policys_places_is_played(policy, tmp_path, partnered, lengths):
+    (model, processor), seen = policy(), []
+
+    def watch(conversations):
+        seen.extend(conversations)
+        return [0] * len(conversations)
+
+    args = arguments(tmp_path, lead_in=2, rollouts=2, max_new_tokens=1)
+    SelfPlayTrainer(model, args, processor, ROWS, [watch], policy() if partnered else None).compute_loss(model, ROWS)
+    assert [len(turns) for turns in seen[::2]] == lengths
+    greedy = model.generate(**processor({"history": ["Hello"]}), max_new_tokens=1)
+    assert seen[-1][:2] == ["Hello", *processor.batch_decode(greedy)]
+
+
+@pytest.mark.parametrize("kind", ["drlchat", "t5"])
 def test_it_steers_and_logs(policy, tmp_path, kind):
     def agrees(conversations):
         return [turns[-1].lower() == "yes" for turns in conversations]

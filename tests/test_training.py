@@ -15,7 +15,7 @@ from safetensors.torch import load_file
 from transformers import BertConfig, BertModel
 
 import nextturn
-from nextturn.apps.training import RecipeParser, has_rewards, main
+from nextturn.apps.training import main, parse
 from nextturn.trainers import cpu
 from nextturn.trainers.joint import JointTrainer, JointTrainingArguments
 from nextturn.trainers.sampling import SimilarLengthSampler
@@ -172,11 +172,9 @@ def test_a_bad_recipe_gets_one_line(recipe, capsys, line, options, message):
     assert message in error
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "recipes").glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted((ROOT / "recipes").rglob("*.yaml")), ids=lambda path: path.stem)
 def test_recipes_parse_and_options_override_them(path):
-    _, settings, args = RecipeParser(has_rewards([str(path)])).parse(
-        [str(path), "--seed", "5", "--answer_window", "[1, 2]"]
-    )
+    _, settings, args = parse([str(path), "--seed", "5", "--answer_window", "[1, 2]"])
     assert (Path(args.output_dir).name, args.seed, settings["answer_window"]) == (path.stem, 5, [1, 2])
 
 

@@ -7,18 +7,17 @@ Example:
 
 import runpy
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
 from pathlib import Path
-from typing import Any
 
 import torch
-from transformers import AutoModel, AutoTokenizer
 
+from ..evaluation.embedding import embed, frozen_encoder
 from ..rows import InputError, nearest
 from ..segmentation import closest_overlap
 from .speakers import Conversation
 
 Reward = Callable[[Sequence[Conversation]], Iterable[float]]
+# It is frozen: a policy that supplied its own representations could raise its reward by collapsing them.
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DULL_REPLIES = (
     "I don't know.",
@@ -37,24 +36,10 @@ DULL_REPLIES = (
 )
 
 
-@cache
-def frozen_encoder(name: str) -> tuple[Any, Any]:
-    """A policy that supplied its own representations could raise its reward by collapsing them."""
-    with torch.random.fork_rng():
-        return AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name).eval().requires_grad_(False)
-
-
-def last_two_turns(conversations: Sequence[Conversation], tokenizer: Any) -> list[Any]:
-    options = {"padding": True, "truncation": True, "max_length": 128, "return_tensors": "pt"}
-    return [tokenizer([turns[place] for turns in conversations], **options) for place in (-2, -1)]
-
-
 def coherence(conversations: Sequence[Conversation], encoder: str = ENCODER) -> list[float]:
     """The paper's r1 (eq. 6): the cosine of the last two turns' mean states. From -1 to 1, and highest for an echo."""
-    tokenizer, model = frozen_encoder(encoder)
-    turns = last_two_turns(conversations, tokenizer)
-    sums = [(model(**turn).last_hidden_state * turn.attention_mask[..., None]).sum(1) for turn in turns]
-    return torch.cosine_similarity(*sums).tolist()
+    before, after = embed([turns[place] for place in (-2, -1) for turns in conversations], encoder).chunk(2)
+    return (before * after).sum(1).tolist()
 
 
 def least_over_words(

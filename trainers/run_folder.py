@@ -22,7 +22,7 @@ DECIDING_ARGUMENTS = (
     "per_device_train_batch_size",
     "gradient_accumulation_steps",
     "seed",
-    *"turns curriculum discount rollouts leave_one_out kl_weight likelihood_weight temperature".split(),  # noqa: SIM905
+    *"turns curriculum discount lead_in rollouts leave_one_out kl_weight likelihood_weight temperature".split(),  # noqa: SIM905
 )
 # These may change: the rows themselves are compared, not where they are kept.
 FREE_KEYS = ("dataset", "data_dir", "validation_file", "max_validation_rows")

@@ -19,18 +19,19 @@ from ..rows import InputError, Row, check_rows
 from . import cpu
 from .arguments import choose_hardware, option
 from .rewards import Reward
-from .speakers import Conversation, Replies, speaker_for
+from .speakers import Conversation, Replies, Speaker, speaker_for
 
 LOGGED_CONVERSATIONS = 4
 
 
 @dataclass
 class SelfPlayArguments(TrainingArguments):
-    """`TrainingArguments` for self-play. The batch size counts openings, each of which is played `rollouts` times."""
+    """`TrainingArguments` for self-play. The batch size counts rows, each of which is played `rollouts` times."""
 
     turns: int = option(1, "The turns that are generated after each opening: the paper's k.")
     curriculum: float = option(0.5, "The share of the run over which k grows from 1 to `turns`. 0 turns that off.")
     discount: float = option(0.9, "The paper's gamma: a reward counts for this much less with each turn.")
+    lead_in: int = option(0, "Greedy turns of self-play after each row. Each point on the way is one more opening.")
     rollouts: int = option(4, "Conversations from each opening.")
     leave_one_out: bool = option(True, "Subtract the mean return of the opening's other conversations.")
     kl_weight: float = option(0.02, "Penalty for each nat of KL divergence from the starting policy. 0 turns it off.")
@@ -43,6 +44,8 @@ class SelfPlayArguments(TrainingArguments):
     def __post_init__(self) -> None:
         if min(self.turns, self.rollouts, self.max_new_tokens) < 1 or self.temperature <= 0:
             raise ValueError("turns, rollouts, max_new_tokens and temperature must be more than 0")
+        if min(self.lead_in, self.kl_weight, self.likelihood_weight) < 0:
+            raise ValueError("lead_in, kl_weight and likelihood_weight must be 0 or more")
         if not (0 <= self.curriculum <= 1 and 0 <= self.discount <= 1):
             raise ValueError("curriculum and discount must be between 0 and 1")
         if self.leave_one_out and self.rollouts < 2:
@@ -117,17 +120,32 @@ class SelfPlayTrainer(Trainer):
             else self.args.turns
         )
 
+    def speaker_at(self, place: int) -> Speaker:
+        return self.partner if self.partner and place % 2 else self.policy
+
+    @torch.no_grad()
+    def lead_in(self, histories: Sequence[Conversation]) -> list[Conversation]:
+        """The histories, and where greedy self-play takes them. It falls into loops that sampling seldom meets."""
+        openings = list(histories)
+        for place in range(self.args.lead_in):
+            with self.accelerator.autocast():
+                texts = self.speaker_at(place).reply(histories, 0, self.args.max_new_tokens).texts
+            histories = [[*turns, text] for turns, text in zip(histories, texts, strict=True)]
+            if self.speaker_at(place + 1) is self.policy:
+                openings += histories
+        return openings
+
     def play(self, openings: Sequence[Conversation]) -> dict[int, tuple[Replies, torch.Tensor]]:
         """All conversations advance together. Returns the policy's turns and their rewards, by their place."""
         conversations, played = [list(turns) for turns in openings], {}
         for place in range(self.current_turns()):
-            speaker = self.partner if self.partner and place % 2 else self.policy
+            speaker = self.speaker_at(place)
             with self.accelerator.autocast():
                 replies = speaker.reply(conversations, self.args.temperature, self.args.max_new_tokens)
                 conversations = [[*turns, text] for turns, text in zip(conversations, replies.texts, strict=True)]
                 if speaker is self.policy:
                     played[place] = replies, self.score(conversations).to(self.args.device)
-        pairs = list(zip(openings, conversations, strict=True))[:: self.args.rollouts][:LOGGED_CONVERSATIONS]
+        pairs = list(zip(openings, conversations, strict=True))[:: -self.args.rollouts][:LOGGED_CONVERSATIONS]
         self.samples = [{"history": opening, "turns": turns[len(opening) :]} for opening, turns in pairs]
         return played
 
@@ -149,15 +167,17 @@ class SelfPlayTrainer(Trainer):
     def compute_loss(self, model: torch.nn.Module, inputs: list[Row], *unused: Any, **kwargs: Any) -> torch.Tensor:
         args = self.args
         model.eval()  # with dropout, a turn would be scored by another policy than the one that wrote it
-        played = self.play([row["history"] for row in inputs for _ in range(args.rollouts)])
+        openings = self.lead_in([row["history"] for row in inputs])
+        played = self.play([opening for opening in openings for _ in range(args.rollouts)])
 
         log_probs, rewards = [], []
         for replies, reward in played.values():
-            scored = (replies.inputs, replies.labels, args.temperature)
-            log_prob, lengths = self.policy.log_probs(model, *scored).sum(1), (replies.labels != IGNORE).sum(1)
+            scored, lengths = (replies.labels, args.temperature), (replies.labels != IGNORE).sum(1)
+            log_prob = self.policy.log_probs(model, replies.inputs, *scored).sum(1)
             if self.reference is not None:
                 with torch.no_grad(), self.accelerator.autocast():
-                    divergence = log_prob - self.policy.log_probs(self.reference, *scored).sum(1)
+                    read = self.policy.read(self.reference, replies.inputs)
+                    divergence = log_prob - self.policy.log_probs(self.reference, read, *scored).sum(1)
                 reward = reward - args.kl_weight * divergence
                 self.measured["kl"] += divergence.tolist()
             self.measured["entropy"].append(-log_prob.sum().item() / lengths.sum().item())
@@ -166,13 +186,15 @@ class SelfPlayTrainer(Trainer):
             rewards.append(reward)
 
         discounts = torch.tensor([args.discount**place for place in played], device=args.device)
-        grouped = torch.stack(rewards, -1).unflatten(0, (len(inputs), args.rollouts))
+        grouped = torch.stack(rewards, -1).unflatten(0, (len(openings), args.rollouts))
         credit = advantages(grouped, discounts, args.leave_one_out).flatten(0, 1)
         loss = -(credit * torch.stack(log_probs, -1)).sum(1).mean()
 
         if args.likelihood_weight and (rows := [row for row in inputs if row.get("target")]):
             batch = self.policy.encode([row["history"] for row in rows], [row["target"] for row in rows])
             labels = batch.pop("labels")
+            with self.accelerator.autocast():
+                batch = self.policy.read(self.model, batch)
             likelihood_loss = -self.policy.log_probs(model, batch, labels, 1.0).sum() / (labels != IGNORE).sum()
             self.measured["likelihood_loss"].append(likelihood_loss.item())
             loss = loss + args.likelihood_weight * likelihood_loss
