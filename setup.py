@@ -35,5 +35,6 @@ setup(
     extras_require={
         "dev": ["build", "hypothesis", "mypy", "pytest", "ruff", "setuptools>=70.1", "types-PyYAML", "types-regex"],
         "benchmarks": ["ctranslate2>=4.6", "sentencepiece"],
+        "experiments": ["matplotlib>=3.8"],
     },
 )

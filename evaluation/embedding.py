@@ -19,7 +19,8 @@ def frozen_encoder(name: str) -> tuple[Any, Any]:
 def embed(texts: Sequence[str], encoder: str) -> torch.Tensor:
     """The mean of each text's states, scaled to length 1."""
     tokenizer, model = frozen_encoder(encoder)
-    different, vectors = sorted(dict.fromkeys(texts), key=len), {}
+    different = sorted(dict.fromkeys(texts), key=len)
+    vectors: dict[str, torch.Tensor] = {}
     for start in range(0, len(different), BATCH_SIZE):
         batch = different[start : start + BATCH_SIZE]
         inputs = tokenizer(batch, padding=True, truncation=True, max_length=MAX_PIECES, return_tensors="pt")
