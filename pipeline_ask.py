@@ -3,15 +3,18 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import cached_property
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
 from transformers import BatchFeature
 
+from .documents import Document, Passage, count_words
 from .pipeline_base import RowPipeline
-from .planning import MIN_ANSWER_SCORE, Answer, Conversation, count_words, default_turns, share_turns, split_passages
-from .rows import InputError, check_row
+from .plain_text import text_document
+from .planning import MIN_ANSWER_SCORE, Answer, Conversation, GivenConversation, default_turns, share_turns
+from .rows import InputError
 from .segmentation import Span
 
 # About this many conversations advance together, which bounds memory however much text there is.
@@ -19,30 +22,34 @@ CONVERSATIONS_AT_ONCE = 64
 # Scoring every span takes much memory, and on a CPU a larger batch is no quicker.
 SELECTION_BATCH_SIZE = 4
 
+Text = str | Document
+
 
 @dataclass
 class Block:
-    """Neighbouring passages of one document, with their names, and the turns that they share."""
+    """Neighbouring passages of one document, the turns that they share, and any answers that the user gave."""
 
     document: int
-    sections: list[str | None]
-    passages: list[str]
+    passages: list[Passage]
     turns: int
+    given: list[list[Span]] | None = None
 
 
 class AskPipeline(RowPipeline):
-    """Turns a document into conversations: one if it is short, else one for each run of paragraphs.
+    """Turns a document into conversations: one if it is short, else one or more for each section.
 
     A conversation is `{"section", "passage", "turns": [{"question", "answer", "answer_start", "evidence", "score"}]}`.
     `turns` counts per document, and defaults to one for each 50 words. There are fewer if the text has too little to
-    ask about. A list of documents gives a list of results. Other keyword arguments go to `generate()`.
+    ask about. `answers` are asked for instead, if they are given. With `standalone`, no question leans on another. A
+    document is plain text or what `read_document` returns, and a list of them gives a list of results. Other keyword
+    arguments go to `generate()`.
 
     Example:
         >>> ask = nextturn.pipeline("ask")
         >>> [conversation] = ask("Ilse Brandvold opened a bakery in Tromsø in 1998.", turns=2)
     """
 
-    def __call__(self, documents: str | Iterable[str], turns: int | None = None, **kwargs: Any) -> Any:
+    def __call__(self, documents: Text | Iterable[Text], turns: int | None = None, **kwargs: Any) -> Any:
         if isinstance(documents, str) or not isinstance(documents, Iterable):
             return list(self.stream(documents, turns, **kwargs))
         documents = list(documents)
@@ -51,18 +58,25 @@ class AskPipeline(RowPipeline):
             results[index].append(conversation)
         return results
 
+    @cached_property
+    def vocabulary(self) -> frozenset[str]:
+        return frozenset(piece.lstrip("Ġ▁").lower() for piece in self.processor.tokenizer.get_vocab())
+
     def stream(
-        self, document: str, turns: int | None = None, batch_size: int | None = None, **kwargs: Any
+        self, document: Text, turns: int | None = None, batch_size: int | None = None, **kwargs: Any
     ) -> Iterator[dict[str, Any]]:
         """Yield a document's conversations as they are finished."""
         return (conversation for _, conversation in self.stream_all([document], turns, batch_size, **kwargs))
 
     def stream_all(
-        self, documents: Iterable[str], turns: int | None = None, batch_size: int | None = None, **generate_kwargs: Any
+        self,
+        documents: Iterable[Text],
+        turns: int | None = None,
+        batch_size: int | None = None,
+        answers: Sequence[str] | None = None,
+        **kwargs: Any,
     ) -> Iterator[tuple[int, dict[str, Any]]]:
         """Yield each conversation, in order, with its document's index. Short documents advance together."""
-        if self.model.span_head is None:
-            raise InputError("this model cannot choose answers: it was trained without 'max_answer_length'")
         turns = self._forward_params.get("turns") if turns is None else turns
         if turns is not None and (type(turns) is not int or turns < 1):
             raise InputError(f"turns must be a whole number, 1 or more, not {turns!r}")
@@ -70,13 +84,15 @@ class AskPipeline(RowPipeline):
         owed: Counter[int] = Counter()  # what a block cannot use passes to the document's next
 
         def finish(blocks: list[Block]) -> Iterator[tuple[int, dict[str, Any]]]:
-            for index, conversation in self.run(blocks, batch_size, **generate_kwargs):
+            for index, conversation in self.run(blocks, batch_size, **kwargs):
                 owed[index] -= len(conversation["turns"])
                 yield index, conversation
 
         waiting: list[Block] = []
         for index, document in enumerate(documents):
-            for block in split_blocks(index, document, turns):
+            if not isinstance(document, Document):
+                document = text_document(document, self.vocabulary)
+            for block in split_blocks(index, document if answers is None else document.with_answers(answers), turns):
                 owed[index] += block.turns
                 if owed[index]:
                     waiting.append(replace(block, turns=owed[index]))
@@ -88,6 +104,8 @@ class AskPipeline(RowPipeline):
     def find_answers(self, passages: Sequence[str], batch_size: int | None = None) -> list[list[Answer]]:
         """The spans of each passage that are worth asking about. They may overlap."""
 
+        if passages and self.model.span_head is None:
+            raise InputError("this model cannot choose answers: it was trained without 'max_answer_length'")
         size = SELECTION_BATCH_SIZE if batch_size is None and self.device.type == "cpu" else batch_size
 
         def score(batch: BatchFeature) -> np.ndarray:
@@ -108,15 +126,23 @@ class AskPipeline(RowPipeline):
     def preprocess(self, blocks: list[Block]) -> dict[str, Any]:
         return {"blocks": blocks}
 
-    def _forward(self, inputs: dict[str, Any], batch_size: int | None, **generate_kwargs: Any) -> dict[str, Any]:
+    def _forward(
+        self, inputs: dict[str, Any], batch_size: int | None, standalone: bool = False, **generate_kwargs: Any
+    ) -> dict[str, Any]:
         generate_kwargs.pop("turns", None)  # the blocks have it
-        found = iter(self.find_answers([text for block in inputs["blocks"] for text in block.passages], batch_size))
+        texts = [passage.text for block in inputs["blocks"] if block.given is None for passage in block.passages]
+        found = iter(self.find_answers(texts, batch_size))
         talks: list[Conversation] = []
         for block in inputs["blocks"]:
-            answers = list(islice(found, len(block.passages)))
-            # A passage's scores add up to the number of questions that a person would be expected to ask about it.
-            shares = share_turns(block.turns, [sum(answer.score for answer in spans) for spans in answers])
-            talks += map(Conversation, block.passages, answers, shares)
+            texts = [passage.text for passage in block.passages]
+            if block.given is None:
+                answers = list(islice(found, len(texts)))
+                # A passage's scores add up to the number of questions that a person would be expected to ask about it.
+                shares = share_turns(block.turns, [sum(answer.score for answer in spans) for spans in answers])
+                talks += map(Conversation, texts, answers, shares, repeat(standalone))
+            else:
+                answers = [[Answer(span, 1.0) for span in spans] for spans in block.given]
+                talks += map(GivenConversation, texts, answers, map(len, answers), repeat(standalone))
 
         def hold(talks: Sequence[Conversation]) -> Sequence[Conversation]:
             while steps := [(talk, plan[0]) for talk in talks if (plan := talk.plan())]:
@@ -128,7 +154,7 @@ class AskPipeline(RowPipeline):
         return {**inputs, "talks": self.share_out(hold, talks, **generate_kwargs)}
 
     def postprocess(self, outputs: dict[str, Any]) -> list[tuple[int, dict[str, Any]]]:
-        places = [(block.document, section) for block in outputs["blocks"] for section in block.sections]
+        places = [(block.document, section) for block in outputs["blocks"] for section, _ in block.passages]
         return [
             (document, {"section": section, "passage": talk.passage, "turns": talk.turns})
             for (document, section), talk in zip(places, outputs["talks"], strict=True)
@@ -136,26 +162,13 @@ class AskPipeline(RowPipeline):
         ]
 
 
-def split_blocks(index: int, document: str, turns: int | None) -> Iterator[Block]:
-    """Check a document and cut it up. Its turns are shared out by length."""
-    if not isinstance(document, str) or not document.strip():
-        raise InputError("a document must be its text, as a string that is not empty")
-    check_row({"passage": document})
-    spans = split_passages(document)
-    sections: list[str | None] = name_sections(document, spans) if len(spans) > 1 else [None]
-    passages = [span.of(document) for span in spans]
-    cuts = [slice(start, start + CONVERSATIONS_AT_ONCE) for start in range(0, len(spans), CONVERSATIONS_AT_ONCE)]
-    sizes = [sum(map(count_words, passages[cut])) for cut in cuts]
-    for cut, share in zip(cuts, share_turns(turns or default_turns(document), sizes), strict=True):
-        yield Block(index, sections[cut], passages[cut], share)
-
-
-def name_sections(document: str, spans: Sequence[Span]) -> list[str | None]:
-    """Name each passage by the lines that it covers."""
-    names: list[str | None] = []
-    line, offset = 1, 0
-    for span in spans:
-        first = line + document.count("\n", offset, span.start)
-        line, offset = first + document.count("\n", *span), span.end
-        names.append(f"lines {first}-{line}" if line > first else f"line {first}")
-    return names
+def split_blocks(index: int, document: Document, turns: int | None) -> Iterator[Block]:
+    """A document's turns are shared out by length."""
+    passages, given = document.passages, document.answers
+    cuts = [slice(start, start + CONVERSATIONS_AT_ONCE) for start in range(0, len(passages), CONVERSATIONS_AT_ONCE)]
+    sizes = [sum(count_words(passage.text) for passage in passages[cut]) for cut in cuts]
+    for cut, share in zip(cuts, share_turns(turns or default_turns(sum(sizes)), sizes), strict=True):
+        if given is None:
+            yield Block(index, passages[cut], share)
+        else:
+            yield Block(index, passages[cut], sum(map(len, given[cut])), given[cut])

@@ -1,27 +1,22 @@
-"""Planning a conversation: which part of a document, which answer next, and which question for it."""
+"""Planning a conversation: which answer comes next, and which question for it."""
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from heapq import heappop, heappush
 from typing import Any, NamedTuple
 
-import regex
+from .segmentation import FUNCTION_WORDS, Span, is_well_formed, split_sentences, split_words, word_keys
 
-from .segmentation import FUNCTION_WORDS, Span, is_well_formed, pack, split_sentences, word_keys
-
-MAX_PASSAGE_WORDS = 800
 WORDS_PER_TURN = 50
 MIN_DEFAULT_TURNS = 5
 # Below this probability a span is not worth a question, however many turns are wanted.
 MIN_ANSWER_SCORE = 0.01
 # Each answer taken from a sentence multiplies the score of the sentence's other spans by this.
 SAME_SENTENCE_DISCOUNT = 0.5
-POINTING_WORDS = frozenset(["he", "her", "him", "his", "it", "its", "she", "their", "them", "they", "else", "other"])
-
-PARAGRAPH = regex.compile(r"\S(?:[^\n]++|\n(?![^\S\n]*\n))*+")
-RUN_OF_WORDS = regex.compile(r"\S+(?:\s+\S+){0,199}")
+PRONOUNS = frozenset(["he", "her", "him", "his", "it", "its", "she", "their", "them", "they"])
+POINTING_WORDS = frozenset(["also", "another", "else", "other", "these", "this", "those", "then", "too"])
 
 
 class Answer(NamedTuple):
@@ -31,31 +26,8 @@ class Answer(NamedTuple):
     score: float
 
 
-def count_words(text: str) -> int:
-    return len(text.split())
-
-
-def default_turns(text: str) -> int:
-    return max(MIN_DEFAULT_TURNS, round(count_words(text) / WORDS_PER_TURN))
-
-
-def split_passages(text: str) -> list[Span]:
-    """Cut a document into passages of one conversation each: between paragraphs, or else between sentences."""
-
-    def size(span: Span) -> int:
-        return count_words(span.of(text))
-
-    def units() -> Iterator[Span]:
-        for match in PARAGRAPH.finditer(text):
-            paragraph = match[0].rstrip()
-            if count_words(paragraph) <= MAX_PASSAGE_WORDS:
-                yield Span(match.start(), match.start() + len(paragraph))
-                continue
-            for start, end in split_sentences(paragraph):
-                runs = RUN_OF_WORDS.finditer(text, match.start() + start, match.start() + end)
-                yield from (Span(*run.span()) for run in runs)
-
-    return list(pack(units(), size, MAX_PASSAGE_WORDS))
+def default_turns(words: int) -> int:
+    return max(MIN_DEFAULT_TURNS, round(words / WORDS_PER_TURN))
 
 
 def share_turns(turns: int, sizes: Sequence[float]) -> list[int]:
@@ -78,11 +50,20 @@ def answer_keys(text: str) -> frozenset[str]:
     return content_keys(text) if is_well_formed(text) else frozenset()
 
 
-class Conversation:
-    """A conversation about one passage, as it grows turn by turn."""
+def stands_alone(question: str, least_content: int) -> bool:
+    """Whether a question names its subject. A pronoun may only follow a name, and a name is content enough."""
+    words = [word for word in split_words(question) if not word.is_mark]
+    keys = [word.key for word in words]
+    names = [place for place, word in enumerate(words) if place and question[word.start].isupper() and word.key != "i"]
+    points_back = PRONOUNS.intersection(keys[: names[0]] if names else keys) or POINTING_WORDS.intersection(keys)
+    return not points_back and keys[-1:] != ["that"] and (bool(names) or len(content_keys(question)) >= least_content)
 
-    def __init__(self, passage: str, answers: Iterable[Answer], length: int) -> None:
-        self.passage, self.length = passage, length
+
+class Conversation:
+    """A conversation about one passage, as it grows turn by turn. If it is `standalone`, each turn is like a first."""
+
+    def __init__(self, passage: str, answers: Iterable[Answer], length: int, standalone: bool = False) -> None:
+        self.passage, self.length, self.standalone = passage, length, standalone
         self.sentences = split_sentences(passage)
         self.open = list(answers)
         self.asked: list[Answer] = []
@@ -128,23 +109,28 @@ class Conversation:
     def row(self, answer: Answer) -> dict[str, Any]:
         return {
             "passage": self.passage,
-            "history": [text for turn in self.turns for text in (turn["question"], turn["answer"])],
+            "history": [] if self.standalone else [turn[key] for turn in self.turns for key in ("question", "answer")],
             "answer": answer.span.of(self.passage),
             "answer_start": answer.span.start,
         }
 
+    def is_new(self, answer: Answer, question: str) -> bool:
+        """Whether the question has not been asked, and does not hold its answer."""
+        said = self.content(answer)
+        return word_keys(question) not in self.questions and not (said and said <= content_keys(question))
+
+    def is_clear(self, question: str) -> bool:
+        return stands_alone(question, 2) if self.standalone else bool(self.turns) or stands_alone(question, 1)
+
+    def pick(self, answer: Answer, questions: Iterable[str]) -> str | None:
+        return next((each for each in questions if self.is_new(answer, each) and self.is_clear(each)), None)
+
     def add(self, answer: Answer, questions: Iterable[str]) -> None:
-        """Add a turn with the best of `questions` that is new and does not hold its answer. If none is, plan anew."""
-        usable: Iterator[str] = (
-            q for q in questions if word_keys(q) not in self.questions and not self.content(answer) <= content_keys(q)
-        )
-        if not self.turns:  # there is nothing yet for "it" or a bare "Where?" to lean on
-            usable = iter(
-                sorted(usable, key=lambda q: not content_keys(q) or not POINTING_WORDS.isdisjoint(word_keys(q)))
-            )
-        if (question := next(usable, None)) is None:
+        """Add a turn with the best of `questions` that will do. If none will, plan anew."""
+        if (question := self.pick(answer, questions)) is None:
             self.open, self.planned = [other for other in self.open if not other.span.overlaps(answer.span)], []
             return
+        first, last = self.sentence_at(answer.span.start), self.sentence_at(answer.span.end - 1)
         self.asked.append(answer)
         self.questions.append(word_keys(question))
         self.turns.append(
@@ -152,9 +138,20 @@ class Conversation:
                 "question": question,
                 "answer": answer.span.of(self.passage),
                 "answer_start": answer.span.start,
-                "evidence": self.sentence_at(answer.span.start).of(self.passage),
+                "evidence": self.passage[first.start : last.end],
                 "score": round(answer.score, 4),
             }
         )
         self.open = [other for other in self.open if other.span > answer.span]
         self.planned = [other for other in self.planned if other.span > answer.span]
+
+
+class GivenConversation(Conversation):
+    """A conversation whose answers the user chose. No other can stand in for one, so a weaker opening is accepted."""
+
+    def choose(self) -> list[Answer]:
+        return sorted(self.open)
+
+    def pick(self, answer: Answer, questions: Iterable[str]) -> str | None:
+        new = [each for each in questions if self.is_new(answer, each)]
+        return super().pick(answer, new) or (new[0] if new and not self.standalone else None)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from setuptools import setup
 
-FOLDERS = ["apps", "datasets_scripts", "evaluation", "trainers"]
+FOLDERS = ["apps", "apps.readers", "datasets_scripts", "evaluation", "trainers"]
 
 setup(
     name="nextturn",
@@ -18,12 +18,18 @@ setup(
     entry_points={"console_scripts": ["nextturn = nextturn_command:main"]},
     install_requires=[
         "accelerate>=1.16",
+        "beautifulsoup4>=4.13",
         "datasets>=5.2",
         "evaluate>=0.4.6",
+        "lxml>=5",
+        "mammoth>=1.11",
+        "markdown-it-py>=3",
+        "mdit-py-plugins>=0.4",
         "nltk>=3.9",
         "onnx>=1.18",
         "onnxruntime>=1.22",
         "psutil>=5.9",
+        "pypdfium2>=5",
         "pyyaml>=6",
         "regex>=2025.1",
         "rouge-score>=0.1.2",
@@ -33,7 +39,18 @@ setup(
         "transformers>=5.27.1,<6",
     ],
     extras_require={
-        "dev": ["build", "hypothesis", "mypy", "pytest", "ruff", "setuptools>=70.1", "types-PyYAML", "types-regex"],
+        "dev": [
+            "build",
+            "hypothesis",
+            "mypy",
+            "pytest",
+            "python-docx",
+            "reportlab",
+            "ruff",
+            "setuptools>=70.1",
+            "types-PyYAML",
+            "types-regex",
+        ],
         "benchmarks": ["ctranslate2>=4.6", "sentencepiece"],
         "experiments": ["matplotlib>=3.8"],
     },

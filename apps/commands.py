@@ -4,72 +4,22 @@ import io
 import json
 import sys
 from argparse import Namespace
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from tqdm import tqdm
 from transformers import set_seed
 from transformers.utils import logging
 
 from .. import AskPipeline, pipeline
-from ..datasets_scripts.files import read_rows, read_text, read_typed_lines
+from ..datasets_scripts.files import read_typed_lines
+from ..datasets_scripts.own_data import read_rows
 from ..loading import DEFAULT_CHAT_MODEL, DEFAULT_MODEL
-from ..planning import default_turns
-from ..rows import MAX_CHARACTERS, InputError
-from .writers import WRITERS, as_json
+from ..rows import InputError
+from .asking import ask
+from .writers import as_json
 
 ROWS_AT_ONCE = 1024
-
-
-def progress(total: int, unit: str, results: TextIO) -> tqdm:
-    """A bar for long jobs, shown on a terminal unless the results are going there too."""
-    return tqdm(total=total, unit=unit, delay=3, leave=False, disable=results.isatty() or None)
-
-
-@contextmanager
-def open_output(path: str | None) -> Iterator[TextIO]:
-    """Standard output, or a new file. A file that is left empty is removed, so that it does not block a retry."""
-    if path is None or path == "-":
-        yield sys.stdout
-        return
-    try:
-        file = Path(path).open("x", encoding="utf-8")  # noqa: SIM115
-    except FileExistsError:
-        raise InputError(f"{path} already exists; remove it or choose another name") from None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    try:
-        with file:
-            yield file
-    finally:
-        if not Path(path).stat().st_size:
-            Path(path).unlink()
-
-
-def ask(args: Namespace) -> None:
-    documents = {path: read_text(path, MAX_CHARACTERS) for path in dict.fromkeys(args.files)}
-    wanted = sum(args.turns or default_turns(text) for text in documents.values())
-    paths = list(documents)
-    conversations: Counter[str] = Counter()
-    turns: Counter[str] = Counter()
-    with open_output(args.output) as output, progress(wanted, "turn", output) as bar:
-        asker = pipeline("ask", args.model, args.dtype)
-        for index, conversation in asker.stream_all(documents.values(), args.turns):
-            path = paths[index]
-            conversations[path] += 1
-            turns[path] += len(conversation["turns"])
-            record = {"id": f"{path}#{conversations[path]}", "source": path, **conversation}
-            print(WRITERS[args.format](record), file=output, flush=True)
-            bar.update(len(conversation["turns"]))
-    for path, made in turns.items():
-        if made < (args.turns or 0):
-            note = f"{path}: {made} of {args.turns} turns; the model found no more new questions worth asking"
-            print(f"nextturn ask: {note}", file=sys.stderr)
-    if barren := [path for path in paths if path not in turns]:
-        raise InputError(f"{', '.join(barren)}: found nothing to ask about; the model needs English prose")
 
 
 def chat(args: Namespace) -> None:
@@ -84,9 +34,9 @@ def chat(args: Namespace) -> None:
 
 
 def predict(args: Namespace) -> None:
-    rows = read_rows(args.rows)
+    rows = read_rows(args.rows, columns=dict(args.columns), split="test")
     writer = pipeline("next-turn", args.model, args.dtype)
-    with progress(len(rows), "row", sys.stdout) as bar:
+    with tqdm(total=len(rows), unit="row", delay=3, leave=False, disable=sys.stdout.isatty() or None) as bar:
         for start in range(0, len(rows), ROWS_AT_ONCE):
             results = writer(rows[start : start + ROWS_AT_ONCE], args.batch_size)
             print(*map(as_json, results), sep="\n", flush=True)
@@ -100,14 +50,15 @@ def evaluate(args: Namespace) -> None:
     from ..evaluation.scoring import score_model
     from ..evaluation.selection import score_selection
 
+    split = args.split or "validation"
     if is_corpus(args.data):
         splits = load_corpus(args.data, args.data_dir)
-        rows, corpus = splits[args.split or "validation"].to_list()[: args.max_rows], splits["train"]["target"][:]
+        rows, corpus = splits[split].to_list()[: args.max_rows], splits["train"]["target"][:]
         scored = CORPORA[args.data].scored_rows(rows)
-    elif args.split or args.data_dir:
+    elif args.data_dir or (args.split and Path(args.data).is_file()):
         raise InputError("--split and --data-dir are for a corpus, not for a file of rows")
     else:
-        rows = scored = read_rows(args.data, required=["target"])[: args.max_rows]
+        rows = scored = read_rows(args.data, ["target"], dict(args.columns), split)[: args.max_rows]
         corpus = []
     if not scored:
         raise InputError(f"{args.data}: no rows to score")
@@ -119,9 +70,8 @@ def evaluate(args: Namespace) -> None:
                 raise InputError(f"{args.data}: row {number} has no 'prediction'; add it, or give --model")
         scores |= score_texts([row["prediction"] for row in scored], [row["target"] for row in scored])
     else:
-        scores["model"] = args.model or (
-            DEFAULT_CHAT_MODEL if args.data.startswith("dailydialog") and corpus else DEFAULT_MODEL
-        )
+        is_chat = not any(row.get("passage") for row in scored)
+        scores["model"] = args.model or (DEFAULT_CHAT_MODEL if is_chat else DEFAULT_MODEL)
         set_seed(0)
         writer = pipeline("next-turn", scores["model"], args.dtype)
         scores |= score_model(writer, scored, corpus, args.batch_size)
@@ -136,5 +86,5 @@ def evaluate(args: Namespace) -> None:
 def run(command: str, args: Namespace) -> None:
     logging.disable_progress_bar()
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
     {"ask": ask, "chat": chat, "predict": predict, "evaluate": evaluate}[command](args)

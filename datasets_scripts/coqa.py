@@ -12,12 +12,12 @@ from typing import Any
 
 import datasets
 
-from ..locating import PLACELESS, PassageIndex, match_at
 from ..rows import InputError, Row
-from ..segmentation import word_keys
+from .records import story_rows
 
 URL = "https://nlp.stanford.edu/data/coqa/coqa-train-v1.0.json"
 SPLITS = ("train", "validation", "test")
+NONCOMMERCIAL = ("race", "mctest")
 
 
 def split_of(story: str) -> str:
@@ -26,43 +26,12 @@ def split_of(story: str) -> str:
     return {0: "test", 1: "validation"}.get(bucket, "train")
 
 
-def find_in_rationale(story: str, answer: dict[str, Any]) -> int | None:
-    """The offset of the span in the answer's rationale that has the best word F1 with it."""
-    start, end = answer["span_start"], answer["span_end"]
-    if start < 0:
-        return None
-    # Rationales were marked with a mouse, and often begin or end inside a word.
-    while start > 0 and story[start - 1 : start + 1].isalnum():
-        start -= 1
-    while end < len(story) and story[end - 1 : end + 1].isalnum():
-        end += 1
-    text = answer["input_text"].strip()
-    match = PassageIndex(story[start:end]).find_next(text, 0)
-    return start + match.span.start if match and match_at(story, text, start + match.span.start) else None
-
-
-def story_rows(story: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    history: list[str] = []
-    for question, answer in zip(story["questions"], story["answers"], strict=True):
-        target, text = question["input_text"].strip(), answer["input_text"].strip()
-        if target and text and word_keys(text) not in PLACELESS:
-            yield {
-                "id": f"{story['id']}-{question['turn_id']}",
-                "source": story["source"],
-                "passage": story["story"],
-                "history": history,
-                "answer": text,
-                "answer_start": find_in_rationale(story["story"], answer),
-                "target": target,
-            }
-        history = [*history, target, text]
-
-
 class CoQA(datasets.GeneratorBasedBuilder):
-    """Reads `coqa-train-v1.0.json` from `data_dir`, or downloads it."""
+    """Reads `coqa-train-v1.0.json` from `data_dir`, or downloads it. `commercial` leaves out RACE and MCTest."""
 
     # The cache key holds no hash of this code, so raise the version with every change to the rows.
-    VERSION = datasets.Version("1.1.0")
+    BUILDER_CONFIGS = [datasets.BuilderConfig(name, datasets.Version("1.1.0")) for name in ("default", "commercial")]
+    DEFAULT_CONFIG_NAME = "default"
 
     @staticmethod
     def scored_rows(rows: Iterable[Row]) -> list[Row]:
@@ -98,5 +67,6 @@ class CoQA(datasets.GeneratorBasedBuilder):
 
     def _generate_examples(self, stories: Iterable[dict[str, Any]], split: str) -> Iterator[tuple[str, Row]]:
         for story in stories:
-            if split_of(story["story"]) == split:
+            is_allowed = self.config.name != "commercial" or story["source"] not in NONCOMMERCIAL
+            if is_allowed and split_of(story["story"]) == split:
                 yield from ((row["id"], row) for row in story_rows(story))

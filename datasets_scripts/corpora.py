@@ -10,7 +10,12 @@ from .coqa import CoQA
 from .dailydialog import DailyDialog
 
 # A name is a builder's and, after a hyphen, that of one of its configurations.
-CORPORA: dict[str, Any] = {"coqa": CoQA, "dailydialog": DailyDialog, "dailydialog-official": DailyDialog}
+CORPORA: dict[str, Any] = {
+    "coqa": CoQA,
+    "coqa-commercial": CoQA,
+    "dailydialog": DailyDialog,
+    "dailydialog-official": DailyDialog,
+}
 
 
 def is_corpus(name: str) -> bool:

@@ -1,37 +1,82 @@
-"""The user's own files."""
+"""The bytes and text of the user's own files."""
 
+import codecs
+import io
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from ..messages import message_rows
-from ..rows import FIELDS, MAX_CHARACTERS, InputError, Row, check_row
+from ..rows import MAX_CHARACTERS, InputError
+
+NOT_TEXT = "not UTF-8 text; save it as plain text with the UTF-8 encoding"
+MAX_LINE_CHARACTERS = 100_000_000
+codecs.register_error("nextturn.nul", lambda error: ("\0", error.end))
 
 
-def decode_text(data: bytes, path: str, max_bytes: int) -> str:
-    if 0 <= max_bytes < len(data):
-        raise InputError(f"{path}: larger than the limit of {max_bytes:,} bytes; split it into several files")
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Put the place before the message of any mistake, or of any failure to read or write."""
     try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise InputError(f"{path}: not UTF-8 text; save it as plain text with the UTF-8 encoding")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def read_text(path: str, max_bytes: int = -1) -> str:
-    """The text of a UTF-8 file, or of standard input for `-`, with `\\n` line ends."""
-    try:
-        with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
-            text = decode_text(file.read(max_bytes + 1 if max_bytes >= 0 else -1), path, max_bytes)
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    if not text.strip():
-        raise InputError(f"{path}: the file is empty")
+        raise InputError(f"{place}: {error.strerror}") from None
+
+
+def open_bytes(path: str) -> Any:
+    return nullcontext(sys.stdin.buffer) if path == "-" else Path(path).open("rb")
+
+
+def read_bytes(path: str, limit: int = -1) -> bytes:
+    """A file, or standard input for `-`."""
+    with open_bytes(path) as file:
+        is_too_large = path != "-" and 0 <= limit < Path(path).stat().st_size
+        if is_too_large or len(data := file.read(limit + 1 if limit >= 0 else -1)) > limit >= 0:
+            raise InputError(f"larger than the limit of {limit:,} bytes; split it into several files")
+    return data
+
+
+def decode_text(data: bytes) -> str:
+    """UTF-8 or UTF-16, with `\\n` line ends. The older encodings cannot be told apart."""
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+    except UnicodeError:
+        raise InputError(NOT_TEXT) from None
+    if "\0" in text:
+        raise InputError(NOT_TEXT)
     return text
+
+
+def read_text(path: str) -> str:
+    with naming(path):
+        if not (text := decode_text(read_bytes(path))).strip():
+            raise InputError("the file is empty")
+    return text
+
+
+def stream_lines(path: str) -> Iterator[tuple[int, str]]:
+    """The numbered lines of a file of any size, but for the blank ones. A byte that is no text becomes NUL."""
+    with open_bytes(path) as file:
+        buffered = io.BufferedReader(file)
+        text = io.TextIOWrapper(buffered, json.detect_encoding(buffered.peek(4)), errors="nextturn.nul")
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS), ""), 1):
+            if len(line) == MAX_LINE_CHARACTERS:
+                raise InputError(f"line {number} is longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
+            if line.strip():
+                yield number, line
+
+
+def parse_line(line: str) -> Any:
+    if "\0" in line:
+        raise InputError(NOT_TEXT)
+    try:
+        return json.loads(line.lstrip("\ufeff"))  # files that were joined keep their byte order marks
+    except json.JSONDecodeError as error:
+        raise InputError(f"not JSON ({error.msg}, column {error.colno}); write one object on each line") from None
 
 
 def read_typed_lines(prompt: str) -> Iterator[str]:
@@ -41,34 +86,7 @@ def read_typed_lines(prompt: str) -> Iterator[str]:
             print(prompt, end="", file=sys.stderr, flush=True)
         if not (data := sys.stdin.buffer.readline(MAX_CHARACTERS + 1)):
             return
-        if line := decode_text(data, "-", MAX_CHARACTERS).strip():
+        if len(data) > MAX_CHARACTERS:
+            raise InputError(f"a message is larger than the limit of {MAX_CHARACTERS:,} bytes")
+        if line := decode_text(data).strip():
             yield line
-
-
-def read_rows(path: str, required: Iterable[str] = ()) -> list[Row]:
-    """The checked rows of a JSON Lines file."""
-    return [row for rows in read_lines(path, required) for row in rows]
-
-
-def is_chat_log(line: Any) -> bool:
-    return isinstance(line, dict) and "messages" in line and not line.keys() & FIELDS.keys()
-
-
-def read_lines(path: str, required: Iterable[str] = ()) -> list[Sequence[Row]]:
-    """The rows of each line that is not blank: the line itself, or the assistant's replies if it is a chat log."""
-    lines: list[Sequence[Row]] = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line.strip():
-            try:
-                value = json.loads(line)
-                lines.append(message_rows(value["messages"]) if is_chat_log(value) else [value])
-                for row in lines[-1]:
-                    check_row(row, required)
-            except json.JSONDecodeError as error:
-                problem = f"not JSON ({error.msg}, column {error.colno}); write one row as one object on one line"
-                raise InputError(f"{path}, line {number}: {problem}") from None
-            except InputError as error:
-                raise InputError(f"{path}, line {number}: {error}") from None
-    if not any(lines):
-        raise InputError(f"{path}: no conversation has a reply from the assistant")
-    return lines

@@ -12,7 +12,7 @@ from conftest import TINY
 import nextturn
 from nextturn import DrlChatConfig, DrlChatModel, InputError
 from nextturn.apps.training import main as train
-from nextturn.datasets_scripts.files import read_lines, read_rows
+from nextturn.datasets_scripts.own_data import read_groups, read_rows
 from nextturn.engines import Int8Engine
 from nextturn.evaluation.conversations import self_play_length
 from nextturn.trainers.recipe import hold_out
@@ -123,7 +123,7 @@ def test_only_the_assistants_replies_are_targets(tmp_path):
 def test_validation_is_split_by_conversation(tmp_path):
     logs = [{"messages": messages("Hi", "Hello", *[f"{number}"] * 4)} for number in range(30)]
     (tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, logs * 2)))
-    train, validation = hold_out(read_lines(tmp_path / "log.jsonl"))
+    train, validation = hold_out(read_groups(tmp_path / "log.jsonl"))
     assert (len(train), len(validation)) == (162, 18)
     assert {row["target"] for row in train} & {row["target"] for row in validation} == {"Hello"}
 

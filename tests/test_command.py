@@ -69,12 +69,16 @@ def test_predict_then_evaluate(run):
     ("words", "content", "message"),
     [
         ("ask nowhere.txt", b"", "nowhere.txt: No such file"),
-        ("ask .", b"", "Is a directory"),
-        ("ask shop.txt bad", b" \n", "bad: the file is empty"),
+        ("ask bad", b" \n", "bad: the file is empty"),
         ("ask bad", "Søren".encode("cp1252"), "bad: not UTF-8 text"),
-        ("ask bad", "Owls".encode("utf-16-le"), "bad: not UTF-8 text"),
-        ("ask bad", b"x" * 10_000_001, "larger than the limit"),
-        ("ask shop.txt --output bad", b"precious", "bad already exists"),
+        ("ask bad", b"x" * 20_000_001, "longer than the limit"),
+        ("ask bad --input-format pdf", b"Owls", "bad: not a PDF file"),
+        ("ask bad --input-format docx", b"Owls", "bad: not a Word file"),
+        ("ask bad --input-format jsonl", b'{"txt": "Owls hunt."}', "bad:1: a line must be an object with"),
+        ("ask notes.doc", b"", "save it as .docx"),
+        ("ask shop.txt --answers bad", b"Madrid", "'Madrid' is not in the document"),
+        ("ask shop.txt --output nowhere/new", b"", "nowhere/new: No such file"),
+        ("ask shop.txt --output bad", b"precious", "bad: it already exists"),
         ("ask shop.txt --trns 3", b"", "unknown option --trns; did you mean --turns?"),
         ("ask shop.txt --turns 0", b"", "1 or more"),
         ("ask shop.txt --format json", b"", "'jsonl'"),
@@ -99,7 +103,7 @@ def test_a_mistake_gets_one_line(capsys, words, content, message):
     assert (out, err.count("\n")) == ("", 1)
     assert message in err
     assert Path("bad").read_bytes() == content
-    assert not Path("new").exists()
+    assert sorted(path.name for path in Path().iterdir()) == ["bad", "shop.txt"]
 
 
 def test_arguments_are_parsed_without_torch():

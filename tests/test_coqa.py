@@ -3,8 +3,9 @@ import json
 import pytest
 
 from nextturn import InputError
-from nextturn.datasets_scripts.coqa import CoQA, split_of, story_rows
+from nextturn.datasets_scripts.coqa import CoQA, split_of
 from nextturn.datasets_scripts.corpora import load_corpus
+from nextturn.datasets_scripts.records import story_rows
 from nextturn_command import main
 
 TEXT = "Ann saw a fox. Bob saw a fox in the garden."

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nextturn
-from nextturn.planning import Answer, Conversation, share_turns, split_passages
+from nextturn.documents import Document, Passage
+from nextturn.planning import Answer, Conversation, share_turns, stands_alone
 from nextturn.segmentation import Span
 
 EXAMPLE = (Path(__file__).parents[1] / "examples/lighthouse.txt").read_text(encoding="utf-8")
@@ -66,7 +67,7 @@ def test_a_saved_pipeline_keeps_its_processor(write, tmp_path):
 
 
 def test_a_passage_with_nothing_to_ask_gives_its_turns_away(ask):
-    conversations = ask("| - | - |\n" * 150 + "\n" + EXAMPLE, turns=10)
+    conversations = ask(Document([Passage("A table", "| - | - |\n" * 150), Passage("Prose", EXAMPLE)]), turns=10)
     assert [len(conversation["turns"]) for conversation in conversations] == [10]
 
 
@@ -119,12 +120,34 @@ def test_a_question_that_repeats_or_gives_its_answer_away_is_passed_over():
     assert [turn["question"] for turn in conversation.turns] == ["Who met Bob?", "Where?"]
 
 
-@given(st.lists(st.tuples(st.sampled_from(["word ", "It ends. ", "line\n", "\n \n"]), st.integers(1, 900)), max_size=6))
-def test_passages_are_short_and_lose_no_word(parts):
-    text = "".join(part * times for part, times in parts)
-    passages = [span.of(text).split() for span in split_passages(text)]
-    assert [word for passage in passages for word in passage] == text.split()
-    assert all(0 < len(passage) <= 800 for passage in passages)
+@pytest.mark.parametrize(
+    ("question", "expected"),
+    [
+        ("Who built the first tower?", True),
+        ("What did Smeaton model his tower on?", True),
+        ("Who is Smeaton?", True),
+        ("Where?", False),
+        ("How tall?", False),
+        ("When did he leave Leeds?", False),
+        ("Who else built a tower?", False),
+        ("Which ship's captain said that?", False),
+    ],
+)
+def test_which_questions_stand_alone(question, expected):
+    assert stands_alone(question, 2) is expected
+
+
+def test_flash_cards_lean_on_nothing(ask):
+    [conversation] = ask(EXAMPLE, 15, standalone=True)
+    assert len(conversation["turns"]) == 15
+    assert all(stands_alone(turn["question"], 2) for turn in conversation["turns"])
+
+
+def test_the_users_own_answers(ask):
+    [conversation] = ask(EXAMPLE, answers=["1882", "henry  winstanley", "tallow candles"])
+    assert [turn["answer"] for turn in conversation["turns"]] == ["Henry Winstanley", "tallow candles", "1882"]
+    with pytest.raises(nextturn.InputError, match="'1883' is not in the document"):
+        ask(EXAMPLE, answers=["1883"])
 
 
 @given(st.integers(1, 500), st.lists(st.integers(1, 800), min_size=1))

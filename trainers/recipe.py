@@ -5,7 +5,7 @@ import math
 import random
 import sys
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import chain
 from typing import Any
@@ -15,7 +15,7 @@ from transformers import AutoConfig, AutoTokenizer, GenerationConfig, Trainer, s
 
 from ..configuration import decoder_like
 from ..datasets_scripts.corpora import is_corpus, load_corpus
-from ..datasets_scripts.files import read_lines, read_rows
+from ..datasets_scripts.own_data import read_groups, read_rows
 from ..loading import load, load_speaker
 from ..modeling_bert2trans import Bert2TransModel
 from ..modeling_drlchat import DrlChatModel
@@ -45,13 +45,23 @@ NEW_MODEL_KEYS = (
 )
 
 
+def mapping(text: str, convert: Callable[[Any], Any], problem: str) -> dict[str, Any]:
+    try:
+        return {name: convert(value) for name, value in json.loads(text).items()}
+    except (ValueError, TypeError, AttributeError):
+        raise InputError(problem) from None
+
+
 @dataclass
 class Recipe:
     """What to train, and on what. `JointTrainingArguments` says how."""
 
-    dataset: str = field(metadata={"help": "A corpus (coqa, dailydialog) or a JSON Lines file of rows or chat logs."})
+    dataset: str = field(
+        metadata={"help": "A corpus (coqa, dailydialog), a JSON Lines, JSON or CSV file, or a Hub id."}
+    )
     data_dir: str | None = option(None, "Folder with the corpus's published files. Default: download them.")
-    validation_file: str | None = option(None, "JSON Lines file of validation rows. Default: the corpus's own.")
+    columns: str = option("{}", 'Your names for the rows\' fields, as JSON: {"target": "question"}.')
+    validation_file: str | None = option(None, "A file of validation rows. Default: the corpus's own.")
     max_train_rows: int | None = option(None, "Train on only the first rows.")
     max_validation_rows: int | None = option(None, "Validate on only the first rows.")
     model: str | None = option(None, "Checkpoint to fine-tune: a built-in name, a folder or a Hub id.")
@@ -73,10 +83,7 @@ class SelfPlayRecipe(Recipe):
     partner: str | None = option(None, "A frozen checkpoint to talk to. Default: the policy talks to itself.")
 
     def weighted_rewards(self) -> dict[Reward, float]:
-        try:
-            weights = {name: float(weight) for name, weight in json.loads(self.rewards).items()}
-        except (ValueError, TypeError, AttributeError):
-            raise InputError("'rewards' must give each reward a weight, as in {\"coherence\": 0.5}") from None
+        weights = mapping(self.rewards, float, "'rewards' must give each reward a weight, as in {\"coherence\": 0.5}")
         return {find_reward(name): weight for name, weight in weights.items()}
 
 
@@ -92,15 +99,16 @@ def hold_out(lines: Sequence[Sequence[Row]]) -> tuple[list[Row], list[Row]]:
 
 def load_rows(recipe: Recipe, validates: bool) -> tuple[list[Row], list[Row]]:
     """The rows to train on and those to validate on. No conversation of a chat log is in both."""
+    columns = mapping(recipe.columns, str, '\'columns\' must give each field a name, as in {"target": "question"}')
     if is_corpus(recipe.dataset):
         corpus = load_corpus(recipe.dataset, recipe.data_dir)
         train, validation = corpus["train"].to_list(), corpus["validation"].to_list()
     elif validates and not recipe.validation_file:
-        train, validation = hold_out(read_lines(recipe.dataset, required=["target"]))
+        train, validation = hold_out(read_groups(recipe.dataset, ["target"], columns))
     else:
-        train, validation = read_rows(recipe.dataset, required=["target"]), []
+        train, validation = read_rows(recipe.dataset, ["target"], columns), []
     if recipe.validation_file:
-        validation = read_rows(recipe.validation_file, required=["target"])
+        validation = read_rows(recipe.validation_file, ["target"], columns, "validation")
     return train[: recipe.max_train_rows], validation[: recipe.max_validation_rows]
 
 

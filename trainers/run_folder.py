@@ -25,7 +25,7 @@ DECIDING_ARGUMENTS = (
     *"turns curriculum discount lead_in rollouts leave_one_out kl_weight likelihood_weight temperature".split(),  # noqa: SIM905
 )
 # These may change: the rows themselves are compared, not where they are kept.
-FREE_KEYS = ("dataset", "data_dir", "validation_file", "max_validation_rows")
+FREE_KEYS = ("dataset", "data_dir", "columns", "validation_file", "max_validation_rows")
 STATE = "trainer_state.json"
 
 

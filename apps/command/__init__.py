@@ -11,6 +11,17 @@ from .parsing import OneLineParser, did_you_mean
 MODEL_HELP = "a built-in name, a folder or a Hub id (default: {})"
 DTYPE_HELP = "auto (the default) computes in int8 on a CPU; float32 starts sooner but runs slower"
 BATCH_HELP = "rows in one pass through the model (default: 32, or fewer on many cores)"
+FILE_HELP = "a .txt, .md, .html, .pdf or .docx file, a folder of them, a .jsonl corpus, or - for standard input"
+COLUMNS_HELP = "your name for a row's field, as in --columns target=question; it can be given several times"
+FORMATS = ["text", "jsonl", "coqa", "messages", "csv", "html"]
+INPUT_FORMATS = ["txt", "md", "html", "pdf", "docx", "jsonl"]
+
+
+def column(text: str) -> tuple[str, str]:
+    field, _, name = text.partition("=")
+    if not name:
+        raise argparse.ArgumentTypeError(f"must be FIELD=COLUMN, not {text!r}")
+    return field, name
 
 
 def count(text: str) -> int:
@@ -30,31 +41,39 @@ def build_parsers() -> tuple[OneLineParser, dict[str, OneLineParser]]:
         return added
 
     ask = command("ask", "Turn documents into question-and-answer conversations.")
-    ask.add_argument("files", nargs="+", metavar="FILE", help="a UTF-8 text file, or - for standard input")
+    ask.add_argument("files", nargs="+", metavar="FILE", help=FILE_HELP)
     ask.add_argument(
-        "--turns", type=count, metavar="N", help="turns for each document (default: one per 50 words, at least 5)"
+        "--turns", type=count, metavar="N", help="for each document (default: one per 50 words, at least 5)"
     )
-    ask.add_argument("--format", choices=["text", "jsonl"], default="text", help="(default: text)")
-    ask.add_argument("--output", metavar="PATH", help="a new file to write to (default: standard output)")
+    ask.add_argument("--answers", metavar="FILE", help="ask for these answers, one on each line, and no others")
+    ask.add_argument("--standalone", action="store_true", help="no question leans on an earlier one, for flash cards")
+    ask.add_argument("--format", choices=FORMATS, help="(default: by the output's extension, or else text)")
+    ask.add_argument(
+        "--output",
+        metavar="PATH",
+        help="a new file to write to; if the run is cut short, the same command continues it",
+    )
+    ask.add_argument("--input-format", choices=INPUT_FORMATS, help="(default: by each file's extension, or else txt)")
 
     chat = command("chat", "Reply to each line of standard input.", "drlchat-dailydialog-small")
     chat.add_argument("--seed", type=int, metavar="N", help="makes the replies repeatable")
 
     predict = command("predict", "Write the next turn of each row, and print the rows as JSON lines.")
-    predict.add_argument("rows", metavar="ROWS", help="a JSON Lines file, or - for standard input")
-    predict.add_argument("--batch-size", type=count, metavar="N", help=BATCH_HELP)
+    predict.add_argument("rows", metavar="ROWS", help="a JSON Lines, JSON or CSV file, or - for standard input")
 
     evaluate = command("evaluate", "Score a model's turns against the true ones, and print the scores as JSON.")
     evaluate.add_argument(
         "data",
         metavar="DATA",
-        help="coqa, dailydialog, dailydialog-official, or a JSON Lines file of rows with a target; without --model, "
+        help="coqa, dailydialog, dailydialog-official, or a file or Hub id of rows with a target; without --model, "
         "rows that have a prediction are scored as they are",
     )
     evaluate.add_argument("--split", choices=["validation", "test"], help="(default: validation)")
     evaluate.add_argument("--data-dir", metavar="DIR", help="folder with the corpus's files (default: download them)")
     evaluate.add_argument("--max-rows", type=count, metavar="N", help="use only the first rows")
-    evaluate.add_argument("--batch-size", type=count, metavar="N", help=BATCH_HELP)
+    for each in (predict, evaluate):
+        each.add_argument("--batch-size", type=count, metavar="N", help=BATCH_HELP)
+        each.add_argument("--columns", type=column, action="append", default=[], metavar="F=C", help=COLUMNS_HELP)
     return parser, {"ask": ask, "chat": chat, "predict": predict, "evaluate": evaluate}
 
 

@@ -1,0 +1,5 @@
+"""For launchers: `accelerate launch -m nextturn_command ask ...`."""
+
+from . import main
+
+main()

@@ -1,0 +1,195 @@
+"""From a document's paragraphs, whatever its format, to the passages that conversations are about."""
+
+import math
+import warnings
+from collections.abc import Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Literal, NamedTuple, Self
+
+import regex
+
+from .locating import PassageIndex
+from .prose import BROKEN_WORD, LETTERS, ends_sentence, is_code, is_english, runs_on, tidy, unwrap
+from .rows import InputError
+from .segmentation import Span, split_sentences
+
+MAX_DOCUMENT_CHARACTERS = 20_000_000
+MAX_PASSAGE_WORDS = 800
+# With no full stop, a paragraph is a heading or a caption up to the first length, and says nothing below the second.
+MAX_LABEL_WORDS, MIN_NOTE_WORDS = 12, 4
+UNTOLD_CHARACTERS = 150
+RUN_OF_WORDS = regex.compile(r"\S+(?:\s+\S+){0,199}")
+
+
+class Paragraph(NamedTuple):
+    """What a reader finds. `text` may still be wrapped, and `first` and `last` are its lines or pages."""
+
+    text: str
+    kind: Literal["text", "heading", "item"] = "text"
+    first: int = 0
+    last: int = 0
+
+
+class Passage(NamedTuple):
+    section: str | None
+    text: str
+
+
+@dataclass
+class Document:
+    """A document's English prose.
+
+    Attributes:
+        answers: For each passage, the spans to ask about, if the user chose them.
+    """
+
+    passages: list[Passage]
+    answers: list[list[Span]] | None = None
+
+    def with_answers(self, answers: Sequence[str]) -> Self:
+        """Place each answer where it first stands, whatever its case, accents, quotes and spacing."""
+        if not isinstance(answers, list | tuple) or not all(isinstance(answer, str) for answer in answers):
+            raise InputError("'answers' must be a list of strings")
+        missing, places = list(answers), []
+        for passage in self.passages:
+            index = PassageIndex(passage.text if missing else "")
+            found = {answer: matches[0].span for answer in missing if (matches := index.find_exact(answer))}
+            missing = [answer for answer in missing if answer not in found]
+            places.append(sorted(set(found.values())))
+        if missing:
+            raise InputError(f"the answer {missing[0]!r} is not in the document's prose")
+        return replace(self, answers=places)
+
+
+def count_words(text: str) -> int:
+    return len(text.split())
+
+
+def check_length(characters: int) -> None:
+    if characters > MAX_DOCUMENT_CHARACTERS:
+        raise InputError(f"longer than the limit of {MAX_DOCUMENT_CHARACTERS:,} characters; split it up")
+
+
+def rejoined(paragraphs: Iterable[Paragraph]) -> Iterator[Paragraph]:
+    """Join what a page break, or a line break that was saved as a paragraph's end, cut in mid-sentence."""
+    run: list[Paragraph] = []
+    for paragraph in [*paragraphs, Paragraph("", "heading")]:
+        if run and not (
+            run[0].kind != "heading" and paragraph.kind == "text" and runs_on(run[-1].text, paragraph.text)
+        ):
+            yield run[0]._replace(text="\n".join(part.text for part in run), last=run[-1].last)
+            run = []
+        run.append(paragraph)
+
+
+def prose_and_headings(paragraphs: Sequence[Paragraph]) -> Iterator[Paragraph]:
+    """Leave out code, menus, table cells and captions. Where no heading is marked, a short line before prose is one."""
+    finds_headings = all(paragraph.kind != "heading" for paragraph in paragraphs)
+    in_list = False
+
+    def is_label(paragraph: Paragraph) -> bool:
+        text = paragraph.text
+        return paragraph.kind == "text" and not ends_sentence(text) and count_words(text) <= MAX_LABEL_WORDS
+
+    wanted = []
+    for kind, group in groupby(paragraphs, lambda paragraph: paragraph.kind):
+        run = list(group)
+        if kind == "item" and len(run) == 1:  # "1. Introduction" is no list
+            run = [run[0]._replace(kind="text")]
+        wanted += [paragraph for paragraph in run if kind == "heading" or not is_code(paragraph.text)]
+    for are_labels, group in groupby(wanted, is_label):
+        run = list(group)
+        notes = [paragraph for paragraph in run if count_words(paragraph.text) >= MIN_NOTE_WORDS]
+        if not are_labels:
+            for paragraph in run:
+                is_bare_item = paragraph.kind == "item" and count_words(paragraph.text) < MIN_NOTE_WORDS
+                if in_list or not is_bare_item or ends_sentence(paragraph.text):
+                    yield paragraph
+                    in_list = paragraph.text.endswith(":") or paragraph.kind == "item"
+        elif len(notes) > 2 or len(run) == len(wanted):  # notes that were typed with no full stops
+            yield from notes
+        elif finds_headings:
+            yield from (paragraph._replace(kind="heading") for paragraph in run if not paragraph.text[0].islower())
+
+
+def cut(paragraphs: Sequence[Paragraph]) -> Iterator[list[Paragraph]]:
+    """Parts of about equal length, cut between paragraphs or, inside an overlong one, between sentences."""
+
+    def units(paragraph: Paragraph) -> list[str]:
+        text = paragraph.text
+        if count_words(text) <= MAX_PASSAGE_WORDS:
+            return [text]
+        return [run for sentence in split_sentences(text) for run in RUN_OF_WORDS.findall(text, *sentence)]
+
+    def joined(part: list[tuple[int, str]]) -> list[Paragraph]:
+        groups = groupby(part, lambda unit: unit[0])
+        return [paragraphs[place]._replace(text=" ".join(text for _, text in group)) for place, group in groups]
+
+    total = sum(count_words(paragraph.text) for paragraph in paragraphs)
+    aim = total / math.ceil(total / MAX_PASSAGE_WORDS)
+    part: list[tuple[int, str]] = []
+    size = 0
+    for place, paragraph in enumerate(paragraphs):
+        for text in units(paragraph):
+            words = count_words(text)
+            if part and (size >= aim or size + words > MAX_PASSAGE_WORDS):
+                yield joined(part)
+                part, size = [], 0
+            part.append((place, text))
+            size += words
+    yield joined(part)
+
+
+def name_section(heading: str | None, part: Sequence[Paragraph], unit: str | None) -> str | None:
+    first, last = part[0].first, part[-1].last
+    place = f"{unit}s {first}-{last}" if last > first else f"{unit} {first}"
+    if unit == "page" and heading:
+        return f"{heading}, {place}"
+    return heading or (place if unit else None)
+
+
+def english_passages(passages: list[Passage], vocabulary: Container[str]) -> list[Passage]:
+    """A passage that is too short to tell goes with the rest."""
+    foreign = [passage for passage in passages if not is_english(passage.text, vocabulary)]
+    if foreign and len(foreign) == len(passages):
+        raise InputError("the text is not English, which is all that the model reads")
+    if len(foreign) <= len(passages) / 2:
+        foreign = [passage for passage in foreign if len(passage.text) > UNTOLD_CHARACTERS]
+    if dropped := set(foreign):
+        example = foreign[0].section or foreign[0].text[:40]
+        warnings.warn(f"passages that are not English prose are left out, such as {example!r}", stacklevel=2)
+    return [passage for passage in passages if passage not in dropped]
+
+
+def make_document(
+    paragraphs: Iterable[Paragraph], vocabulary: Container[str], unit: Literal["line", "page"] | None = None
+) -> Document:
+    """A short document is one passage. A long one has at least one for each heading.
+
+    `vocabulary` holds common English words in lower case, and `unit` is what the paragraphs' places count.
+    """
+    found = [each._replace(text=text) for each in paragraphs if (text := tidy(each.text))]
+    check_length(sum(len(paragraph.text) for paragraph in found))
+    found = list(prose_and_headings(list(rejoined(found))))
+    own_words = {word for each in found for word in LETTERS.findall(BROKEN_WORD.sub(" ", each.text).lower())}
+    found = [each._replace(text=unwrap(each.text, vocabulary, own_words)) for each in found]
+
+    prose = [paragraph for paragraph in found if paragraph.kind != "heading"]
+    sections: list[tuple[str | None, list[Paragraph]]] = [(None, [])]
+    if sum(count_words(paragraph.text) for paragraph in prose) <= MAX_PASSAGE_WORDS:
+        sections = [(found[0].text if prose and found[0].kind == "heading" else None, prose)]
+        unit = None if unit == "line" else unit
+    else:
+        for paragraph in found:
+            if paragraph.kind == "heading":
+                sections.append((paragraph.text, []))
+            else:
+                sections[-1][1].append(paragraph)
+
+    passages = [
+        Passage(name_section(heading, part, unit), "\n\n".join(paragraph.text for paragraph in part))
+        for heading, section in sections
+        for part in (cut(section) if section else [])
+    ]
+    return Document(english_passages(passages, vocabulary))
