@@ -82,10 +82,14 @@ def word_keys(text: str) -> list[str]:
     return [key for key in split_keys(text) if not is_mark(key)]
 
 
+@lru_cache(maxsize=1024)
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(word_keys(text))
+
+
 def closest_overlap(text: str, others: Iterable[str]) -> float:
     """The highest Dice overlap of the text's set of words with another's. A text with no words has nothing new: 1."""
-    words = set(word_keys(text))
-    sets = (set(word_keys(other)) for other in others)
+    words, sets = word_set(text), map(word_set, others)
     return max((2 * len(words & other) / (len(words) + len(other)) for other in sets), default=0) if words else 1
 
 

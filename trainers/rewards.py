@@ -13,7 +13,7 @@ import torch
 
 from ..evaluation.embedding import embed, frozen_encoder
 from ..rows import InputError, nearest
-from ..segmentation import closest_overlap
+from ..segmentation import FUNCTION_WORDS, closest_overlap, word_keys, word_set
 from .speakers import Conversation
 
 Reward = Callable[[Sequence[Conversation]], Iterable[float]]
@@ -75,8 +75,46 @@ def not_dull(conversations: Sequence[Conversation], dull: Sequence[str] = DULL_R
     return [1 - closest_overlap(turns[-1], dull) for turns in conversations]
 
 
+def no_echo(conversations: Sequence[Conversation]) -> list[float]:
+    """`no_repetition` with the overlap squared, so that a repeat costs as much but a few shared words cost little."""
+    return [1 - (1 - score) ** 2 for score in no_repetition(conversations)]
+
+
+def variety(conversations: Sequence[Conversation]) -> list[float]:
+    """1 minus the square of the last turn's closest overlap with that of a conversation with another start.
+
+    It finds the stock replies that the policy has now, where `not_dull` knows only a fixed list.
+    """
+    return [
+        1 - closest_overlap(turns[-1], (other[-1] for other in conversations if other[0] != turns[0])) ** 2
+        for turns in conversations
+    ]
+
+
+def no_stutter(conversations: Sequence[Conversation]) -> list[float]:
+    """The share of the last turn's content words that it has not already used. From 0 to 1."""
+    contents = ([key for key in word_keys(turns[-1]) if key not in FUNCTION_WORDS | {"i"}] for turns in conversations)
+    return [len(set(words)) / len(words) if words else 1 for words in contents]
+
+
+def substance(conversations: Sequence[Conversation], enough: int = 10) -> list[float]:
+    """The last turn's different words, as a share of `enough`. From 0 to 1."""
+    return [min(1, len(word_set(turns[-1])) / enough) for turns in conversations]
+
+
 REWARDS: dict[str, Reward] = {
-    reward.__name__: reward for reward in (coherence, new_information, least_similarity, no_repetition, not_dull)
+    reward.__name__: reward
+    for reward in (
+        coherence,
+        new_information,
+        least_similarity,
+        no_repetition,
+        not_dull,
+        no_echo,
+        variety,
+        no_stutter,
+        substance,
+    )
 }
 
 
