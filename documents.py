@@ -16,8 +16,9 @@ from .segmentation import Span, split_sentences
 
 MAX_DOCUMENT_CHARACTERS = 20_000_000
 MAX_PASSAGE_WORDS = 800
-# With no full stop, a paragraph is a heading or a caption up to the first length, and says nothing below the second.
-MAX_LABEL_WORDS, MIN_NOTE_WORDS = 12, 4
+# With no full stop, a paragraph says nothing below the first length, and may be a heading up to the last. From the
+# second, one that is no heading is kept.
+MIN_NOTE_WORDS, MIN_CLAUSE_WORDS, MAX_LABEL_WORDS = 4, 6, 12
 UNTOLD_CHARACTERS = 150
 RUN_OF_WORDS = regex.compile(r"\S+(?:\s+\S+){0,199}")
 
@@ -26,7 +27,7 @@ class Paragraph(NamedTuple):
     """What a reader finds. `text` may still be wrapped, and `first` and `last` are its lines or pages."""
 
     text: str
-    kind: Literal["text", "heading", "item"] = "text"
+    kind: Literal["text", "heading", "item", "cell"] = "text"
     first: int = 0
     last: int = 0
 
@@ -58,7 +59,7 @@ class Document:
             missing = [answer for answer in missing if answer not in found]
             places.append(sorted(set(found.values())))
         if missing:
-            raise InputError(f"the answer {missing[0]!r} is not in the document's prose")
+            raise InputError(f"not in the document's prose: {', '.join(map(repr, missing))}")
         return replace(self, answers=places)
 
 
@@ -76,41 +77,43 @@ def rejoined(paragraphs: Iterable[Paragraph]) -> Iterator[Paragraph]:
     run: list[Paragraph] = []
     for paragraph in [*paragraphs, Paragraph("", "heading")]:
         if run and not (
-            run[0].kind != "heading" and paragraph.kind == "text" and runs_on(run[-1].text, paragraph.text)
+            run[0].kind in ("text", "item") and paragraph.kind == "text" and runs_on(run[-1].text, paragraph.text)
         ):
             yield run[0]._replace(text="\n".join(part.text for part in run), last=run[-1].last)
             run = []
         run.append(paragraph)
 
 
-def prose_and_headings(paragraphs: Sequence[Paragraph]) -> Iterator[Paragraph]:
-    """Leave out code, menus, table cells and captions. Where no heading is marked, a short line before prose is one."""
+def is_label(paragraph: Paragraph) -> bool:
+    return not ends_sentence(paragraph.text) and count_words(paragraph.text) <= MAX_LABEL_WORDS
+
+
+def with_words(paragraphs: Iterable[Paragraph], least: int) -> list[Paragraph]:
+    return [paragraph for paragraph in paragraphs if count_words(paragraph.text) >= least]
+
+
+def prose_and_headings(paragraphs: Sequence[Paragraph]) -> list[Paragraph]:
+    """Leave out code, menus and cells that hold no sentence. Where no heading is marked, a short line is one."""
     finds_headings = all(paragraph.kind != "heading" for paragraph in paragraphs)
-    in_list = False
-
-    def is_label(paragraph: Paragraph) -> bool:
-        text = paragraph.text
-        return paragraph.kind == "text" and not ends_sentence(text) and count_words(text) <= MAX_LABEL_WORDS
-
-    wanted = []
-    for kind, group in groupby(paragraphs, lambda paragraph: paragraph.kind):
+    wanted = [paragraph for paragraph in paragraphs if paragraph.kind == "heading" or not is_code(paragraph.text)]
+    kept: list[Paragraph] = []
+    for (kind, are_labels), group in groupby(wanted, lambda each: (each.kind, each.kind != "item" and is_label(each))):
         run = list(group)
-        if kind == "item" and len(run) == 1:  # "1. Introduction" is no list
-            run = [run[0]._replace(kind="text")]
-        wanted += [paragraph for paragraph in run if kind == "heading" or not is_code(paragraph.text)]
-    for are_labels, group in groupby(wanted, is_label):
-        run = list(group)
-        notes = [paragraph for paragraph in run if count_words(paragraph.text) >= MIN_NOTE_WORDS]
-        if not are_labels:
-            for paragraph in run:
-                is_bare_item = paragraph.kind == "item" and count_words(paragraph.text) < MIN_NOTE_WORDS
-                if in_list or not is_bare_item or ends_sentence(paragraph.text):
-                    yield paragraph
-                    in_list = paragraph.text.endswith(":") or paragraph.kind == "item"
+        notes = with_words(run, MIN_NOTE_WORDS)
+        if kind == "cell":
+            kept += [] if are_labels else notes
+        elif kind == "item":
+            is_introduced = bool(kept) and kept[-1].text.endswith(":")
+            kept += run if notes or is_introduced or not all(map(is_label, run)) else []
+        elif kind == "heading" or not are_labels:
+            kept += run
         elif len(notes) > 2 or len(run) == len(wanted):  # notes that were typed with no full stops
-            yield from notes
-        elif finds_headings:
-            yield from (paragraph._replace(kind="heading") for paragraph in run if not paragraph.text[0].islower())
+            kept += notes
+        else:
+            sentences = with_words(run, MIN_CLAUSE_WORDS)
+            titles = [each for each in run if finds_headings and each.text[0].isalnum() and not each.text[0].islower()]
+            kept += [each._replace(kind="heading") for each in titles] or sentences
+    return kept
 
 
 def cut(paragraphs: Sequence[Paragraph]) -> Iterator[list[Paragraph]]:
@@ -171,7 +174,7 @@ def make_document(
     """
     found = [each._replace(text=text) for each in paragraphs if (text := tidy(each.text))]
     check_length(sum(len(paragraph.text) for paragraph in found))
-    found = list(prose_and_headings(list(rejoined(found))))
+    found = prose_and_headings(list(rejoined(found)))
     own_words = {word for each in found for word in LETTERS.findall(BROKEN_WORD.sub(" ", each.text).lower())}
     found = [each._replace(text=unwrap(each.text, vocabulary, own_words)) for each in found]
 

@@ -25,9 +25,23 @@ def as_paragraph(lines: Sequence[str], first: int, last: int) -> Paragraph:
     return Paragraph(text[marker.end() :], "item" if marker.re is BULLET else "heading", first, last)
 
 
-def is_indented_code(lines: Sequence[str]) -> bool:
-    indented = all(line.startswith(("    ", "\t")) and not BULLET.match(line) for line in lines)
-    return indented and not any(line.endswith((".", "?", "!", '"', "”")) for line in lines)
+def is_sentence(line: str) -> bool:
+    return ends_sentence(line) and not line.endswith((":", ";", "...")) and not is_code(line)
+
+
+def blocks(lines: Sequence[str]) -> Iterator[range]:
+    """The runs of lines between blank lines and rules. Of one that is code, only the lines that are sentences."""
+    has_margin = all(line[0].isspace() for line in lines if ends_sentence(line))
+    for is_gap, group in groupby(range(len(lines)), lambda number: bool(RULE.fullmatch(lines[number]))):
+        numbers = list(group)
+        block = lines[numbers[0] : numbers[-1] + 1]
+        is_indented = all(line.startswith(("    ", "\t")) and not BULLET.match(line) for line in block)
+        if is_gap or (is_indented and not has_margin and not any(map(is_sentence, block))):
+            continue
+        if is_code("\n".join(block)):
+            yield from (range(number, number + 1) for number in numbers if is_sentence(lines[number]))
+        else:
+            yield range(numbers[0], numbers[-1] + 1)
 
 
 def text_paragraphs(text: str) -> Iterator[Paragraph]:
@@ -36,24 +50,24 @@ def text_paragraphs(text: str) -> Iterator[Paragraph]:
     lines = [line.rstrip() for line in text.split("\n")]
     lengths = sorted(map(len, filter(None, lines))) or [0]
     width = lengths[len(lengths) * 9 // 10]
-    has_margin = all(line[0].isspace() for line in lines if ends_sentence(line))
 
-    def wraps(line: str, following: str) -> bool:
-        if BULLET.match(following) or HASHES.match(line) or HASHES.match(following):
-            return False
+    def wraps(first: str, line: str, following: str) -> bool:
         is_full = MIN_WIDTH <= width <= MAX_WIDTH and len(line) + 1 + len(following.split()[0]) > FULL * width
-        return is_full or runs_on(line, following)
+        if BULLET.match(following):  # unless a sentence's number or dash has come to stand first
+            return is_full and not ends_sentence(line) and not BULLET.match(first)
+        return not (HASHES.match(line) or HASHES.match(following)) and (is_full or runs_on(line, following))
 
-    for is_gap, group in groupby(range(len(lines)), lambda number: bool(RULE.fullmatch(lines[number]))):
-        numbers = list(group)
-        start, end = numbers[0], numbers[-1] + 1
-        block = lines[start:end]
-        if is_gap or (is_indented_code(block) and not has_margin) or (is_code("\n".join(block)) and len(block) < 100):
-            continue
-        for number in range(start + 1, end + 1):
-            if number == end or not wraps(lines[number - 1], lines[number]):
-                yield as_paragraph(lines[start:number], start + 1, number)
+    found = []
+    for block in blocks(lines):
+        start = block.start
+        for number in range(start + 1, block.stop + 1):
+            if number == block.stop or not wraps(lines[start], lines[number - 1], lines[number]):
+                found.append(as_paragraph(lines[start:number], start + 1, number))
                 start = number
+    for kind, group in groupby(found, lambda paragraph: paragraph.kind):
+        first, *others = group
+        is_title = kind == "item" and not others and lines[first.first - 1].lstrip()[0].isdigit()  # "1. Introduction"
+        yield from [first._replace(kind="text") if is_title else first, *others]
 
 
 def text_document(text: str, vocabulary: Container[str]) -> Document:

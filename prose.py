@@ -7,7 +7,7 @@ import regex
 
 from .segmentation import FUNCTION_WORDS
 
-SENTENCE_END = regex.compile(r"""[.!?…:;。！？।؟]["'”’»)\]]*\Z""", regex.REVERSE)
+SENTENCE_END = regex.compile(r"""[.!?…:;—。！？।؟]["'”’»)\]]*\Z""", regex.REVERSE)
 LETTERS = regex.compile(r"\p{L}+")
 # What programs, menus and tables are full of, and sentences are not.
 CODE_MARK = regex.compile(r"[{}=<>|\\_\[\]]+|\w\(|\w\.\w+\.\w|(?<!\S)--?\w|\. ?\. ?\. ?\.+|[•·»] ")
@@ -33,7 +33,10 @@ def runs_on(text: str, following: str) -> bool:
     last = text.rsplit(maxsplit=1)[-1]
     if ends_sentence(last) or is_code(following):
         return False
-    return following.split(maxsplit=1)[0].islower() or last in FUNCTION_WORDS or last.endswith((",", "-"))
+    if last in FUNCTION_WORDS or last.endswith((",", "-")):
+        return True
+    is_title = text[:1].isupper() and len(text.split(maxsplit=3)) < 4
+    return following.split(maxsplit=1)[0].islower() and not is_title
 
 
 def is_code(text: str) -> bool:
@@ -62,11 +65,11 @@ def unwrap(text: str, vocabulary: Container[str], own_words: Container[str]) -> 
 
     def mend(match: regex.Match) -> str:
         left, right = match.groups()
-        if right in ("and", "or"):  # as in "two- or three-storey"
-            return match[0]
         whole, *parts = (
             word.lower() in vocabulary or word.lower() in own_words for word in (left + right, left, right)
         )
+        if right in ("and", "or") and not whole:  # as in "two- or three-storey"
+            return match[0]
         is_compound = not (left.isalpha() and right.islower()) or (not whole and all(parts))
         return f"{left}-{right}" if is_compound else left + right
 

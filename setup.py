@@ -18,7 +18,6 @@ setup(
     entry_points={"console_scripts": ["nextturn = nextturn_command:main"]},
     install_requires=[
         "accelerate>=1.16",
-        "beautifulsoup4>=4.13",
         "datasets>=5.2",
         "evaluate>=0.4.6",
         "lxml>=5",
@@ -37,6 +36,7 @@ setup(
         "torch>=2.13",
         "tqdm>=4.66",
         "transformers>=5.27.1,<6",
+        "w3lib>=2.2",
     ],
     extras_require={
         "dev": [

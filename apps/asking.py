@@ -7,7 +7,7 @@ from argparse import Namespace
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
-from itertools import chain, groupby
+from itertools import chain, groupby, starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,9 +17,10 @@ from tqdm import tqdm
 from .. import pipeline
 from ..datasets_scripts.files import naming, read_text
 from ..documents import Document
+from ..loading import DEFAULT_MODEL, checkpoint_path
 from ..rows import InputError
 from .journal import Journal
-from .sources import Source, find_sources, list_files
+from .sources import Source, digest, find_sources, is_corpus, list_files
 from .writers import SUFFIXES, WRITERS, printable
 
 Record = dict[str, Any]
@@ -32,9 +33,15 @@ class Started(NamedTuple):
     number: int
     key: str
     place: str
-    name: str
+    name: str | None
     size: int
     wanted: int
+
+
+def model_digest(name: str) -> str:
+    """Of a local model's weights, which can change under its name."""
+    weights = Path(checkpoint_path(name), "model.safetensors")
+    return digest("", weights.read_bytes()) if weights.is_file() else name
 
 
 class Run:
@@ -48,7 +55,7 @@ class Run:
         self.answers = [line.strip() for line in lines if line.strip()]
         if self.answers and args.turns:
             raise InputError("--answers decides the number of turns, so leave out --turns")
-        if self.answers and len(self.files) > 1:
+        if self.answers and (len(self.files) > 1 or is_corpus(self.files[0], args.input_format)):
             raise InputError("--answers is for one document; in a JSON Lines corpus, give each line its 'answers'")
         size = sum(Path(path).stat().st_size for path in self.files if os.path.isfile(path))  # noqa: PTH113
         hidden = (not args.output and sys.stdout.isatty()) or not size or None
@@ -75,17 +82,17 @@ class Run:
                     raise InputError(BARREN)
             except InputError as error:
                 self.give_up(source.key, source.place, error)
-                self.bar.update(len(source.content))
+                self.bar.update(source.size)
                 continue
             for note in notes:
                 self.notify(f"{source.place}: {note.message}")
             wanted = sum(map(len, document.answers)) if document.answers is not None else self.args.turns or 0
-            started.append(Started(number, source.key, source.place, name, len(source.content), wanted))
+            started.append(Started(number, source.key, source.place, name, source.size, wanted))
             number += 1
             yield document
 
-    def converse(self, sources: Iterable[Source]) -> Iterator[tuple[str, Record]]:
-        """Each conversation, in order, with its document's key."""
+    def converse(self, sources: Iterable[Source]) -> Iterator[tuple[Started, Record]]:
+        """Each conversation, in order, with its document. Its `source` is the document's own id, if it has one."""
         args, started = self.args, deque[Started]()
         documents = self.documents(sources, started)
         if (first := next(documents, None)) is None:  # a mistake is reported before a model is loaded
@@ -100,61 +107,64 @@ class Run:
                 made += len(conversation["turns"])
                 self.bar.update(step := min(left, len(conversation["passage"])))
                 left -= step
-                yield job.key, {"source": job.name, **conversation}
+                yield job, {"source": job.name, **conversation}
             self.bar.update(left)
             if made < job.wanted:
                 self.notify(f"{job.place}: {made} of {job.wanted} turns; the model found no more good, new questions")
         for job in started:
             self.give_up(job.key, job.place, BARREN)
 
-    def write(self, records: Iterable[Record]) -> Iterator[str]:
-        """The output's text, which is nothing if there is no conversation."""
+    def write(self, placed: Iterable[tuple[str, Record]]) -> Iterator[str]:
+        """The output's text, from each conversation with its document's place. It is nothing if there is none."""
         counts: Counter[str] = Counter()
 
-        def numbered(record: Record) -> Record:
-            counts[record["source"]] += 1
-            return {"id": f"{record['source']}#{counts[record['source']]}", **record}
+        def numbered(place: str, record: Record) -> Record:
+            source = record["source"] or place
+            counts[source] += 1
+            return {"id": f"{source}#{counts[source]}", **record, "source": source}
 
         kind = self.args.format or SUFFIXES.get(Path(self.args.output or "").suffix.lower(), "text")
-        records = map(numbered, records)
+        records = starmap(numbered, placed)
         if (first := next(records, None)) is not None:
             yield from WRITERS[kind](chain([first], records))
 
     def to_standard_output(self) -> None:
         results = self.converse(find_sources(self.files, self.args.input_format))
-        for text in self.write(record for _, record in results):
+        for text in self.write((job.place, record) for job, record in results):
             print(text, end="", flush=True)
 
     def to_file(self, output: Path, team: PartialState | None) -> None:
         """Do this process's share of what is left. The first process then writes the output, in the input's order."""
-        settings = {f"--{name}": getattr(self.args, name) for name in ("model", "dtype", "turns", "standalone")}
+        settings = {f"--{name}": getattr(self.args, name) for name in ("dtype", "turns", "standalone")}
+        settings |= {"--answers": self.answers, "--input-format": self.args.input_format}
+        settings["model"] = model_digest(self.args.model or DEFAULT_MODEL)
         with naming(str(output)):
-            journal = Journal(output, {**settings, "--answers": self.answers, "--input-format": self.args.input_format})
+            journal = Journal(output, settings)
         index, count = (team.process_index, team.num_processes) if team else (0, 1)
-        keys: list[str] = []
+        places: dict[str, str] = {}
 
         def share() -> Iterator[Source]:
             for number, source in enumerate(find_sources(self.files, self.args.input_format)):
-                keys.append(source.key)
-                if number % count == index and keys[-1] not in journal.places:
+                places[source.key] = source.place
+                if number % count == index and source.key not in journal.done:
                     yield source
                 else:
-                    self.bar.update(len(source.content))
+                    self.bar.update(source.size)
 
-        if journal.places and not index:
-            self.notify(f"continuing an unfinished run, with {len(journal.places)} documents done")
+        if journal.done and not index:
+            self.notify(f"continuing an unfinished run, with {len(journal.done)} documents done")
         try:
-            for key, results in groupby(self.converse(share()), lambda result: result[0]):
+            for key, results in groupby(self.converse(share()), lambda result: result[0].key):
                 conversations = [record for _, record in results]
                 with naming(str(output)):
                     journal.add(key, conversations=conversations)
             with naming(str(output)):
-                self.gather(journal, keys, team)
+                self.gather(journal, places, team)
         finally:
             if not team:
                 journal.remove_if_empty()
 
-    def gather(self, journal: Journal, keys: list[str], team: PartialState | None) -> None:
+    def gather(self, journal: Journal, places: dict[str, str], team: PartialState | None) -> None:
         if team:
             for key, message in self.failures.items():
                 journal.add(key, error=message)
@@ -163,17 +173,19 @@ class Run:
                 self.failures.clear()  # or the launcher would stop the process that writes the output
                 return
         journal.scan()
-        missing = [key for key in keys if key not in journal.places]
+        missing = [key for key in places if key not in journal.done]
         errors = journal.errors | self.failures
         if any(key not in errors for key in missing):
             raise InputError(f"copy the other machines' files into {journal.folder} here, and repeat the command")
         self.failures = {key: errors[key] for key in missing}
-        if done := [key for key in keys if key in journal.places]:
-            journal.publish(self.write(record for key in done for record in journal.conversations(key)))
+        if done := [key for key in places if key in journal.done]:
+            journal.publish(self.write((places[key], record) for key in done for record in journal.conversations(key)))
 
 
 def ask(args: Namespace) -> None:
     args.output = None if args.output == "-" else args.output
+    if not args.format and (suffix := Path(args.output or "").suffix.lower()) in (".doc", ".docx", ".pdf", ".xlsx"):
+        raise InputError(f"{suffix} files cannot be written; use .html, which prints as a worksheet, or .csv")
     is_launched = int(os.environ.get("WORLD_SIZE", 1)) > 1 and "MASTER_ADDR" in os.environ
     if is_launched and (not args.output or "-" in args.files):
         raise InputError("several processes need files to read and an --output to write")

@@ -26,7 +26,7 @@ class Journal:
         if os.path.lexists(output):
             raise InputError("it already exists; remove it or choose another name")
         self.folder.mkdir(exist_ok=True)
-        self.places: dict[str, tuple[Path, int]] = {}
+        self.done: dict[str, tuple[Path, int]] = {}
         self.errors: dict[str, str] = {}
         self.scan()
 
@@ -41,7 +41,7 @@ class Journal:
                 elif "error" in entry:
                     self.errors[entry["key"]] = entry["error"]
                 else:
-                    self.places[entry["key"]] = path, offset
+                    self.done[entry["key"]] = path, offset
 
     def add(self, key: str, **result: Any) -> None:
         with self.own.open("a", encoding="ascii") as file:
@@ -49,7 +49,7 @@ class Journal:
             file.write("".join(json.dumps(entry) + "\n" for entry in entries))
 
     def conversations(self, key: str) -> list[dict[str, Any]]:
-        path, offset = self.places[key]
+        path, offset = self.done[key]
         with path.open("rb") as file:
             file.seek(offset)
             return json.loads(file.readline())["conversations"]
@@ -69,7 +69,7 @@ class Journal:
     def remove_if_empty(self) -> None:
         if self.folder.is_dir():
             self.scan()
-            if not self.places:
+            if not self.done:
                 shutil.rmtree(self.folder)
 
 

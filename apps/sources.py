@@ -2,10 +2,11 @@
 
 import hashlib
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple, NoReturn
 
 from ..datasets_scripts.files import naming, parse_line, read_bytes, stream_lines
 from ..documents import Document
@@ -17,24 +18,24 @@ CORPUS_SUFFIXES = (".jsonl", ".ndjson")
 TEXT_FIELDS = ("text", "passage", "content", "page_content", "context")
 
 
-@dataclass
-class Source:
+class Source(NamedTuple):
     """A document that has been found, but not parsed.
 
     Attributes:
         place: Its file and, in a corpus, its line.
-        content: What is stored there.
-        read: Gives the document, and the name that its conversations carry. It may raise `InputError`.
+        key: Changes if the document does, but not if it moves to another line.
+        size: About how many bytes it takes.
+        read: Gives its own id, if it has one, and the document. It may raise `InputError`.
     """
 
     place: str
-    content: bytes
-    read: Callable[[], tuple[str, Document]]
+    key: str
+    size: int
+    read: Callable[[], tuple[str | None, Document]]
 
-    @property
-    def key(self) -> str:
-        """Changes if the document does."""
-        return hashlib.sha256(os.fsencode(self.place) + b"\0" + self.content).hexdigest()[:24]
+
+def digest(path: str, content: bytes) -> str:
+    return hashlib.sha256(os.fsencode(path) + b"\0" + content).hexdigest()[:24]
 
 
 def list_folder(name: str) -> Iterator[Path]:
@@ -61,11 +62,7 @@ def list_files(names: Sequence[str], notify: Callable[[str], object]) -> list[st
     return list(files.values())
 
 
-def read_file(path: str, data: bytes, kind: str) -> tuple[str, Document]:
-    return path, parse_document(data, kind)
-
-
-def read_record(place: str, line: str) -> tuple[str, Document]:
+def read_record(line: str) -> tuple[str | None, Document]:
     record = parse_line(line)
     fields = {name.lower(): value for name, value in record.items()} if isinstance(record, dict) else {}
     if not (texts := [fields[name] for name in TEXT_FIELDS if fields.get(name) is not None]):
@@ -73,31 +70,35 @@ def read_record(place: str, line: str) -> tuple[str, Document]:
     document = text_document(texts[0], english_vocabulary())
     if fields.get("answers") is not None:
         document = document.with_answers(fields["answers"])
-    return place if fields.get("id") in (None, "") else str(fields["id"]), document
+    return None if fields.get("id") is None else str(fields["id"]), document
 
 
-def fail(problem: str) -> tuple[str, Document]:
+def fail(problem: str) -> NoReturn:
     raise InputError(problem)
 
 
 def file_sources(path: str, kind: str) -> Iterator[Source]:
     if kind != "jsonl":
         data = read_bytes(path, MAX_BYTES[kind])
-        yield Source(path, data, partial(read_file, path, data, kind))
+        yield Source(path, digest(path, data), len(data), lambda: (None, parse_document(data, kind)))
         return
-    number = 0
+    seen: Counter[str] = Counter()
     for number, line in stream_lines(path):
-        place = f"{path}:{number}"
-        yield Source(place, line.encode(errors="replace"), partial(read_record, place, line))
-    if not number:
+        key = digest(path, line.strip().encode(errors="replace"))
+        seen[key] += 1
+        yield Source(f"{path}:{number}", f"{key}-{seen[key]}", len(line), partial(read_record, line))
+    if not seen:
         raise InputError("the file is empty")
+
+
+def is_corpus(path: str, kind: str | None) -> bool:
+    return kind == "jsonl" if kind else Path(path).suffix.lower() in CORPUS_SUFFIXES
 
 
 def find_sources(files: Sequence[str], kind: str | None) -> Iterator[Source]:
     """`kind` overrides the files' extensions. A file that cannot be opened is a source too, which fails when read."""
     for path in files:
         try:
-            is_corpus = Path(path).suffix.lower() in CORPUS_SUFFIXES
-            yield from file_sources(path, kind or ("jsonl" if is_corpus else kind_of(path)))
+            yield from file_sources(path, "jsonl" if is_corpus(path, kind) else kind or kind_of(path))
         except (InputError, OSError) as error:
-            yield Source(path, b"", partial(fail, getattr(error, "strerror", None) or str(error)))
+            yield Source(path, digest(path, b""), 0, partial(fail, getattr(error, "strerror", None) or str(error)))

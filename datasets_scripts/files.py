@@ -40,10 +40,10 @@ def read_bytes(path: str, limit: int = -1) -> bytes:
     return data
 
 
-def decode_text(data: bytes) -> str:
-    """UTF-8 or UTF-16, with `\\n` line ends. The older encodings cannot be told apart."""
+def decode_text(data: bytes, newline: str | None = None) -> str:
+    """UTF-8 or UTF-16, with `\\n` line ends by default. The older encodings cannot be told apart."""
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), newline=newline).read()
     except UnicodeError:
         raise InputError(NOT_TEXT) from None
     if "\0" in text:
@@ -51,9 +51,9 @@ def decode_text(data: bytes) -> str:
     return text
 
 
-def read_text(path: str) -> str:
+def read_text(path: str, newline: str | None = None) -> str:
     with naming(path):
-        if not (text := decode_text(read_bytes(path))).strip():
+        if not (text := decode_text(read_bytes(path), newline)).strip():
             raise InputError("the file is empty")
     return text
 
@@ -70,11 +70,21 @@ def stream_lines(path: str) -> Iterator[tuple[int, str]]:
                 yield number, line
 
 
+def parse_json(text: str) -> Any:
+    """A fault in the syntax is left to the caller, which knows how to name its place."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError:
+        raise
+    except (RecursionError, ValueError):
+        raise InputError("the JSON is nested too deeply, or has a number that is too long") from None
+
+
 def parse_line(line: str) -> Any:
     if "\0" in line:
         raise InputError(NOT_TEXT)
     try:
-        return json.loads(line.lstrip("\ufeff"))  # files that were joined keep their byte order marks
+        return parse_json(line.lstrip("\ufeff"))  # files that were joined keep their byte order marks
     except json.JSONDecodeError as error:
         raise InputError(f"not JSON ({error.msg}, column {error.colno}); write one object on each line") from None
 

@@ -10,12 +10,14 @@ from typing import Any
 import regex
 
 from ..rows import FIELDS, MAX_CHARACTERS, InputError, Row, check_row, first_line, nearest
-from .files import naming, parse_line, read_text, stream_lines
+from .files import naming, parse_json, parse_line, read_text, stream_lines
 from .records import record_rows
 
 Records = Iterator[tuple[str, Any]]  # each with its place
 HUB_ID = regex.compile(r"\w[\w.-]*/(?!.*\.(?:jsonl?|[ct]sv|txt)$)[\w.-]+")
 SEPARATORS = ",;\t|"
+KNOWN = (*FIELDS, "messages", "prediction")
+LIST = regex.compile(r"""\s*\[\s*["'{\]]""")
 
 
 def plain(name: str) -> str:
@@ -33,8 +35,10 @@ def jsonl_records(path: str) -> Records:
 
 def json_records(path: str) -> Records:
     """A list of records, which CoQA and SQuAD keep under `data`."""
+    text = read_text(path)
     try:
-        value = json.loads(read_text(path))
+        with naming(path):
+            value = parse_json(text)
     except json.JSONDecodeError as error:
         if error.msg == "Extra data":  # `datasets` writes JSON Lines under this name
             return jsonl_records(path)
@@ -45,39 +49,45 @@ def json_records(path: str) -> Records:
     return ((f"{path}, record {number}", record) for number, record in enumerate(records, 1))
 
 
-def csv_records(path: str) -> Records:
-    text = regex.sub(r"\Asep=.(?=\n)", "", read_text(path))  # Excel's hint
-    first = regex.search(rf"[^\s{SEPARATORS}].*", text)
-    separator = max(SEPARATORS, key=(first[0] if first else "").count)
+def csv_table(path: str) -> list[list[str]]:
+    text = regex.sub(r"\Asep=.(?=\r?\n)", "", read_text(path, newline=""))  # Excel's hint
+    header = regex.search(rf"[^\s{SEPARATORS}][^\r\n]*", text)
+    separator = max(SEPARATORS, key=regex.sub(r'"[^"]*"', "", header[0] if header else "").count)
     csv.field_size_limit(MAX_CHARACTERS)
-    table = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-    header: list[str] = []
+    table = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        for number, cells in enumerate(table, 1):
-            if not any(map(str.strip, cells)):
-                continue
-            if not header:
-                header = [plain(name) if plain(name) in FIELDS else name.strip() for name in cells]
-                if twice := [name for name in header if name and header.count(name) > 1]:
-                    raise InputError(f"{path}: two columns are named {twice[0]!r}")
-            elif any(map(str.strip, cells[len(header) :])):
-                raise InputError(f"{path}, row {number}: more cells than the first row, {header}, has names for")
-            else:
-                padded = zip(header, [*cells, *[""] * len(header)], strict=False)
-                yield f"{path}, row {number}", {name: cell if cell.strip() else None for name, cell in padded if name}
+        return list(table)
     except csv.Error as error:
+        if separator == "\t":  # such files are often written with no quoting
+            return [line.split("\t") for line in regex.split(r"\r\n?|\n", text)]
         raise InputError(f"{path}, line {table.line_num}: not CSV ({error}); look for a stray quotation mark") from None
 
 
+def csv_records(path: str) -> Records:
+    header: list[str] = []
+    for number, cells in enumerate(csv_table(path), 1):
+        if not any(map(str.strip, cells)):
+            continue
+        if not header:
+            header = [plain(name) if plain(name) in KNOWN else name.strip() for name in cells]
+            if twice := [name for name in header if name and header.count(name) > 1]:
+                raise InputError(f"{path}: two columns are named {twice[0]!r}")
+        elif any(map(str.strip, cells[len(header) :])):
+            raise InputError(f"{path}, row {number}: more cells than the first row, {header}, has names for")
+        else:
+            padded = zip(header, [*cells, *[""] * len(header)], strict=False)
+            yield f"{path}, row {number}", {name: cell if cell.strip() else None for name, cell in padded if name}
+
+
 def typed(row: dict[str, Any]) -> dict[str, Any]:
-    """A CSV row, whose cells are all text, with its number and its list."""
-    if (start := row.get("answer_start")) and (digits := regex.fullmatch(r"\s*(\d+)(?:[.,]0+)?\s*", start)):
+    """A CSV row, whose cells are all text, with its number and its lists."""
+    if (start := row.get("answer_start")) and (digits := regex.fullmatch(r"\s*(\d{1,12})(?:[.,]0+)?\s*", start)):
         row["answer_start"] = int(digits[1])
-    if history := row.get("history"):
+    for field in filter(row.get, ("history", "messages")):
         try:
-            row["history"] = json.loads(history) if history.lstrip().startswith("[") else history.splitlines()
+            row[field] = parse_json(row[field]) if LIST.match(row[field]) else row[field].splitlines()
         except json.JSONDecodeError:
-            raise InputError("'history' must be a JSON list, or have one turn on each line") from None
+            raise InputError(f"{field!r} is not a JSON list, which has its strings in double quotes") from None
     return row
 
 
@@ -91,25 +101,27 @@ def dataset_records(name: str, split: str) -> Records:
     return ((f"{name}, record {number}", record) for number, record in enumerate(records, 1))
 
 
-def renamed(record: Any, columns: Mapping[str, str]) -> Any:
+def renamed(records: Records, columns: Mapping[str, str]) -> Records:
     """`columns` gives, for some of our fields, the user's name for it."""
-    if not columns or not isinstance(record, Mapping):
-        return record
-    names = {plain(name): name for name in record}
-    if absent := [column for column in columns.values() if plain(column) not in names]:
-        raise InputError(f"no column {absent[0]!r}; did you mean {nearest(absent[0], record)!r}?")
-    taken = {field: names[plain(column)] for field, column in columns.items()}
-    others = {name: value for name, value in record.items() if name not in taken.values()}
-    return others | {field: record[name] for field, name in taken.items()}
+    found = list(records)
+    names = {plain(name): name for _, record in found if isinstance(record, Mapping) for name in record}
+    for field, column in columns.items():
+        if field not in KNOWN:
+            raise InputError(f"columns: unknown field {field!r}; did you mean {nearest(field, KNOWN)!r}?")
+        if names and plain(column) not in names:
+            raise InputError(f"columns: no column {column!r}; did you mean {nearest(column, names.values())!r}?")
+    taken = {field: names.get(plain(column)) for field, column in columns.items()}
+    for place, record in found:
+        if isinstance(record, Mapping):
+            others = {name: value for name, value in record.items() if name not in taken.values()}
+            record = others | {field: record.get(name) for field, name in taken.items()}
+        yield place, record
 
 
 def read_groups(
     name: str, required: Iterable[str] = (), columns: Mapping[str, str] | None = None, split: str = "train"
 ) -> list[Sequence[Row]]:
     """The checked rows of each record. `split` is for a folder or a Hub id."""
-    for field in columns or {}:
-        if field not in (fields := [*FIELDS, "messages", "prediction"]):
-            raise InputError(f"columns: unknown field {field!r}; did you mean {nearest(field, fields)!r}?")
     path = Path(name)
     is_table = path.suffix.lower() in (".csv", ".tsv")
     if path.is_dir() or (HUB_ID.fullmatch(name) and not path.exists()):
@@ -118,9 +130,8 @@ def read_groups(
         records = (csv_records if is_table else json_records if path.suffix.lower() == ".json" else jsonl_records)(name)
 
     groups: list[Sequence[Row]] = []
-    for place, record in records:
+    for place, record in renamed(records, columns) if columns else records:
         with naming(place):
-            record = renamed(record, columns or {})
             groups.append(record_rows(typed(record) if is_table else record))
             for row in groups[-1]:
                 if isinstance(row, Mapping) and row.keys().isdisjoint(["passage", "history"]):

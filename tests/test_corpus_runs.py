@@ -72,6 +72,18 @@ def test_a_document_that_changed_is_done_again_and_other_options_are_refused(mon
     assert [record["passage"] for record in output()] == changed
 
 
+def test_lines_that_move_or_repeat_are_neither_redone_nor_lost(monkeypatch):
+    interrupt(monkeypatch, after=4)
+    write_corpus(moved := [*TEXTS[1:], TEXTS[1]])
+    add, added = Journal.add, []
+    monkeypatch.setattr(Journal, "add", lambda *args, **result: added.append(add(*args, **result)))
+    main([*COMMAND, "--model", "bert2trans-coqa-small"])
+    assert [(record["source"], record["passage"]) for record in output()] == [
+        (f"corpus.jsonl:{number}", text) for number, text in enumerate(moved, 1)
+    ]
+    assert len(added) == 2
+
+
 def test_bad_documents_are_reported_and_skipped(capsys):
     Path("docs/deep/.git").mkdir(parents=True)
     files = {"b.md": TEXTS[1], "deep/c.html": TEXTS[2], "a.txt": TEXTS[0], "broken.pdf": "x", "logo.svg": "x"}

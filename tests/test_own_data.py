@@ -54,6 +54,19 @@ def test_a_table_as_spreadsheets_save_it(separator, encoding):
     assert read("rows.csv", columns={"target": "question"}) == [ROW]
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "row"),
+    [
+        ("a.tsv", 'passage\tPrediction\n"Hi," said Tom.\tWho?', {"passage": '"Hi," said Tom.', "prediction": "Who?"}),
+        ("a.csv", '"A, b, c";passage\r\n1;"Hi\r\nTom"', {"A, b, c": "1", "passage": "Hi\r\nTom"}),
+        ("a.csv", "history\n[laughs] Hello", {"history": ["[laughs] Hello"]}),
+    ],
+)
+def test_cells_are_kept_as_they_are(name, text, row):
+    Path(name).write_bytes(text.encode())
+    assert read_rows(name) == [row]
+
+
 @pytest.mark.parametrize("cell", ['"[""Hi"", ""Yes?""]"', '"Hi\nYes?"'])
 def test_a_history_in_a_cell(cell):
     Path("rows.csv").write_text(f"history,target\n{cell},No")

@@ -146,7 +146,7 @@ def test_flash_cards_lean_on_nothing(ask):
 def test_the_users_own_answers(ask):
     [conversation] = ask(EXAMPLE, answers=["1882", "henry  winstanley", "tallow candles"])
     assert [turn["answer"] for turn in conversation["turns"]] == ["Henry Winstanley", "tallow candles", "1882"]
-    with pytest.raises(nextturn.InputError, match="'1883' is not in the document"):
+    with pytest.raises(nextturn.InputError, match="not in the document's prose: '1883'"):
         ask(EXAMPLE, answers=["1883"])
 
 

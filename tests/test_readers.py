@@ -124,6 +124,57 @@ def test_text_as_people_type_it(typed, read):
 
 
 @pytest.mark.parametrize(
+    ("kind", "source", "read"),
+    [
+        ("html", "<p>It was built by Mr John<br>Rudyerd in 1709.", "It was built by Mr John Rudyerd in 1709."),
+        ("html", "<b>The tower</b><br>It fell.<br><br>It rose.", "It fell.\n\nIt rose."),
+        ("html", f"<script>{'x' * 999}</script><div class='has-sidebar'>It fell.</div>", "It fell."),
+        ("html", "<title>A</title><article><p>Click <button>Save</button> to go on.", "Click Save to go on."),
+        (
+            "html",
+            "<main><div hidden>It is free.</div><aside class=note>It is new.</aside>",
+            "It is free.\n\nIt is new.",
+        ),
+        ("html", "<p>It held 10<sup>6</sup> litres in 1703.<sup>1</sup>", "It held 10^6 litres in 1703."),
+        ("html", "<p>It fell.<table><td>name<td>the type of it<td>int</table><figcaption>A ferry.", "It fell."),
+        ("md", "It is in a <script> tag.\n\nIt has ~~ten~~ two.", "It is in a <script> tag.\n\nIt has two."),
+        (
+            "md",
+            "---\nIt fell.\n\n---\n!!! note\n\n    It rose.\n\n:::tip\nIt is.\n:::",
+            "It fell.\n\nIt rose.\n\nIt is.",
+        ),
+        ("md", "It is free.\n\n- Files can be up to 25 MB", "It is free.\n\nFiles can be up to 25 MB"),
+        (
+            "txt",
+            "It is.\n\n\tHe said, ‘We sail.’\n\n“I never meant it—”",
+            "It is.\n\nHe said, ‘We sail.’\n\n“I never meant it—”",
+        ),
+        ("txt", "The doct-\nor saw a thous-\nand.", "The doctor saw a thousand."),
+        (
+            "txt",
+            "The count of all the pupils had risen to\n35. It fell.",
+            "The count of all the pupils had risen to 35. It fell.",
+        ),
+        ("txt", "Setting up\n\npip is what installs it.", "pip is what installs it."),
+    ],
+)
+def test_prose_is_kept_whole(kind, source, read):
+    assert [passage.text for passage in parse_document(source.encode(), kind).passages] == [read]
+
+
+def test_a_pages_declared_encoding_is_read_as_a_browser_reads_it():
+    [passage] = parse_document(b"<meta charset=iso-8859-1>It is a \x93caf\xe9\x94 now.", "html").passages
+    assert passage.text == "It is a “café” now."
+
+
+def test_pages_with_few_lines_are_no_headers():
+    lines = [f"The fox found {number} eggs." for number in range(5)]
+    style = getSampleStyleSheet()["BodyText"]
+    story = [part for line in lines for part in (platypus.Paragraph(line, style), platypus.PageBreak())]
+    assert parse_document(as_pdf(story), "pdf").passages[0].text.split() == " ".join(lines).split()
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "Der Leuchtturm steht auf einem Riff vor der Küste und wurde im Jahr 1882 fertig gebaut.",

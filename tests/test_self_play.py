@@ -213,6 +213,14 @@ def test_the_rewards_that_count_words():
     assert rewards.not_dull(talks) == [1, 1, 0, 0]
 
 
+def test_the_rewards_against_loops():
+    talks = [["Tea or coffee?", "Tea, tea, tea."], ["Tea or coffee?", "Tea, please."], ["Milk?", "Yes, milk, please."]]
+    assert rewards.no_echo(talks) == pytest.approx([1 - 0.5**2, 1 - 0.4**2, 1 - 0.5**2])
+    assert rewards.variety(talks) == pytest.approx([1, 1 - 0.4**2, 1 - 0.4**2])
+    assert rewards.no_stutter(talks) == pytest.approx([1 / 3, 1, 1])
+    assert rewards.substance(talks, enough=2) == [0.5, 1, 1]
+
+
 def test_the_papers_rewards(processor, tmp_path):
     encoder = transformers.BertModel(transformers.BertConfig(**TINY)).eval()
     vectors = encoder.get_input_embeddings().weight.data

@@ -37,6 +37,8 @@ def kind_of(path: str | PathLike) -> str:
     suffix = Path(path).suffix.lower()
     if suffix in UNREADABLE:
         raise InputError(f"{suffix} files cannot be read; save it as .docx, .pdf, .html or .txt")
+    if suffix in (".csv", ".tsv", ".json"):
+        raise InputError(f"{suffix} files are not read as documents; write JSON Lines, each with a 'text', as .jsonl")
     return KINDS.get(suffix, "txt")
 
 

@@ -1,104 +1,55 @@
-"""The paragraphs of HTML, and of Markdown and Word files, which are turned into HTML first."""
+"""HTML, Markdown and Word files, each turned into a page of HTML."""
 
 import io
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from html import escape
 
 import mammoth
 import regex
-from bs4.dammit import UnicodeDammit
-from lxml import etree, html
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from mdit_py_plugins.admon import admon_plugin
 from mdit_py_plugins.footnote import footnote_plugin
-from mdit_py_plugins.front_matter import front_matter_plugin
+from w3lib.encoding import html_body_declared_encoding, html_to_unicode
 
 from ...datasets_scripts.files import decode_text
 from ...documents import Paragraph, check_length
-from ...prose import ends_sentence
 from ...rows import InputError, first_line
+from .pages import page_paragraphs
 
-HEADINGS = frozenset(f"h{level}" for level in range(1, 7))
-BLOCKS = HEADINGS | frozenset(
-    """address article blockquote body br caption center dd details div dl dt fieldset figcaption figure form header hr
-    li main ol p pre section summary table td th tr ul""".split()  # noqa: SIM905
-)
-NO_PROSE = frozenset(
-    """aside button del dialog footer head iframe menu nav noscript pre script select style svg template
-    textarea""".split()  # noqa: SIM905
-)
-ROLES = frozenset(["banner", "complementary", "contentinfo", "dialog", "menu", "menubar", "navigation", "search"])
-FURNITURE = regex.compile(r"(?i)(?<![a-z])(?:nav|navbar|menu|sidebar|footer|breadcrumbs?|cookies?|toc)(?![a-z])")
-UNDISPLAYED = regex.compile(r"(?i)display\s*:\s*none")
-# A paragraph with more of its text in links than this is a menu, unless it is a sentence.
-MAX_LINK_SHARE = 0.6
 WORD_STYLES = "\n".join(
     [
         "p[style-name='Title'] => h1:fresh",
-        *(f"p[style-name^='{name}'] => !" for name in ("toc", "Code", "Source Code", "HTML Preformatted")),
+        *(f"p[style-name^='{name}'] => !" for name in ("toc", "Caption", "Code", "Source Code", "HTML Preformatted")),
     ]
 )
 MAX_XML_BYTES = 200_000_000
-MARKDOWN = MarkdownIt().enable(["table", "strikethrough"]).use(front_matter_plugin).use(footnote_plugin)
+# Front matter, and the marks around the notes of documentation sites.
+MARKDOWN_EXTRAS = regex.compile(r"\A(---|\+\+\+)\n[\w-]+ ?[:=](?s:.*?)\n\1$|^:::.*|(?<=^> ?)\[!\w+\]", regex.MULTILINE)
+# In a sentence, any other tag is being talked about or is a placeholder, as in "put it in a <script> tag".
+FORMATTING = regex.compile(
+    r"(?i)<!--|</?(?:a|abbr|b|br|code|del|em|font|i|img|kbd|mark|s|small|span|strong|sub|sup|u)\b"
+)
 
 
-def is_furniture(element: html.HtmlElement, page_length: int) -> bool:
-    """Whether an element holds none of the page's own prose."""
-    tag, get = element.tag, element.get
-    if tag in NO_PROSE or get("role") in ROLES or get("hidden") is not None or UNDISPLAYED.search(get("style", "")):
-        return True
-    if tag == "header":
-        return element.find(".//h1") is None and not element.xpath("ancestor::main|ancestor::article|ancestor::section")
-    if tag == "sup":  # a footnote's mark
-        return element.find(".//a") is not None
-    if tag == "a":  # a heading's anchor
-        return element.text_content().strip() in ("¶", "#", "↑", "↩︎")
-    # A wrapper around the whole page may be named after its menu too.
-    is_named_so = tag in ("div", "ul") and FURNITURE.search(f"{get('class')} {get('id')}")
-    return bool(is_named_so) and len(element.text_content()) < page_length / 2
+def inline_tag(renderer: object, tokens: Sequence[Token], index: int, *unused: object) -> str:
+    tag = tokens[index].content
+    return tag if FORMATTING.match(tag) else escape(tag)
 
 
-def page_paragraphs(markup: str) -> Iterator[Paragraph]:
-    parser = html.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True, remove_pis=True)
-    if (page := etree.fromstring(markup.encode(errors="replace"), parser)) is None:
-        return
-    if fatal := parser.error_log.filter_from_fatals():
-        raise InputError(f"the page cannot be read to its end: {fatal[0].message.strip()}")
-    mains = page.xpath("//main|//*[@role='main']")
-    root = max(mains, key=lambda main: len(main.text_content())) if mains else page
-    walk, length = etree.iterwalk(root, ("start", "end")), len(root.text_content())
-
-    parts: list[str] = []
-    inside: list[str] = []
-    linked = 0
-    for event, element in walk:
-        if element.tag in BLOCKS or element is root:
-            text = "".join(parts).strip()
-            if text and not HEADINGS.isdisjoint(inside):
-                yield Paragraph(text, "heading")
-            elif text and (linked <= MAX_LINK_SHARE * len(text) or (ends_sentence(text) and linked < len(text))):
-                yield Paragraph(text, "item" if "li" in inside else "text")
-            parts, linked = [], 0
-        if event == "end":
-            inside.pop()
-            text = element.tail or ""
-        else:
-            inside.append(element.tag if element.tag != "a" or element.get("href") else "span")
-            text = element.text or ""
-            if element is not root and is_furniture(element, length):
-                walk.skip_subtree()
-                continue
-        parts.append(text)
-        linked += len(text.strip()) if "a" in inside else 0
+MARKDOWN = MarkdownIt().enable(["table", "strikethrough"]).use(admon_plugin).use(footnote_plugin)
+MARKDOWN.add_render_rule("html_inline", inline_tag)
 
 
 def html_paragraphs(data: bytes) -> Iterator[Paragraph]:
-    return page_paragraphs(UnicodeDammit(data, is_html=True, user_encodings=["utf-8"]).unicode_markup or "")
+    return page_paragraphs(html_to_unicode(None, data)[1] if html_body_declared_encoding(data) else decode_text(data))
 
 
 def markdown_paragraphs(data: bytes) -> Iterator[Paragraph]:
     text = decode_text(data)
     check_length(len(text))
-    return page_paragraphs(MARKDOWN.render(text))
+    return page_paragraphs(MARKDOWN.render(MARKDOWN_EXTRAS.sub("", text)))
 
 
 def docx_paragraphs(data: bytes) -> Iterator[Paragraph]:

@@ -25,8 +25,8 @@ CODE_FONT, BOLD_FONT = (
 )
 DIGITS = regex.compile(r"\d+")
 PAGE_NUMBER = regex.compile(r"(?i)[-– ]*(?:page )?(?:0|[ivx]+)(?: ?(?:of|/) ?0)?[-– ]*")
-# Headers and footers are among this many lines from a page's top or bottom.
-EDGE_LINES = 2
+# Headers and footers are among this many lines from a page's top or bottom, and within this share of its height.
+EDGE_LINES, MARGIN = 2, 0.16
 # As multiples of the body's: the size of a heading's type, and the distance between two paragraphs' lines.
 HEADING_SIZE, PARAGRAPH_GAP = 1.12, 1.2
 # A page with a picture and fewer characters than this is a scan, which may be stamped with a number.
@@ -46,6 +46,7 @@ class Line(NamedTuple):
     left: float
     right: float
     baseline: float
+    is_in_margin: bool
 
 
 def style_at(text: pdfium.PdfTextPage, index: int) -> tuple[Style, float, float]:
@@ -61,7 +62,8 @@ def style_at(text: pdfium.PdfTextPage, index: int) -> tuple[Style, float, float]
 
 
 def page_lines(page: pdfium.PdfPage, number: int) -> Iterator[Line]:
-    text = page.get_textpage()
+    text, (_, bottom, _, top) = page.get_textpage(), page.get_bbox()
+    height = top - bottom
     content, offset, units = text.get_text_range(errors="replace"), 0, 0
     for match in LINE.finditer(content):
         words = match[0].rstrip()
@@ -71,17 +73,18 @@ def page_lines(page: pdfium.PdfPage, number: int) -> Iterator[Line]:
         styles, lefts, baselines = zip(*(style_at(text, place) for place in places), strict=True)
         sizes, bold, code = zip(*styles, strict=True)
         style = Style(median(sizes), all(bold), all(code))
-        yield Line(words.replace(HYPHEN, "-"), number, style, lefts[0], lefts[-1], median(baselines))
+        is_in_margin = not MARGIN * height < (baseline := median(baselines)) - bottom < (1 - MARGIN) * height
+        yield Line(words.replace(HYPHEN, "-"), number, style, lefts[0], lefts[-1], baseline, is_in_margin)
 
 
-def edge_lines(lines: Sequence[Line]) -> Iterator[Line]:
+def edge_lines(lines: Sequence[Line], body: Style) -> Iterator[Line]:
     """The lines at a page's top and bottom that stand apart from its text."""
     heights = sorted({round(line.baseline) for line in lines})
-    usual = median([high - low for low, high in pairwise(heights[1:-1])] or [0])
+    usual = median([high - low for low, high in pairwise(heights[1:-1])] or [1.5 * body.size])
     for side in (heights, heights[::-1]):
         gaps = [abs(one - other) > PARAGRAPH_GAP * usual for one, other in pairwise(side[: EDGE_LINES + 1])]
         apart = side[: max((place for place, is_gap in enumerate(gaps, 1) if is_gap), default=0)]
-        yield from (line for line in lines if round(line.baseline) in apart)
+        yield from (line for line in lines if line.is_in_margin and round(line.baseline) in apart)
 
 
 def without_headers(pages: Sequence[list[Line]], body: Style) -> list[Line]:
@@ -94,7 +97,7 @@ def without_headers(pages: Sequence[list[Line]], body: Style) -> list[Line]:
         """A header's page number changes, but "Chapter 1" and "Chapter 2" in large type are two headings."""
         return line.text if is_large(line) else DIGITS.sub("0", line.text).strip("0 "), round(line.baseline)
 
-    edges = {line for lines in pages for line in edge_lines(lines)}
+    edges = {line for lines in pages for line in edge_lines(lines, body)}
     titles = {line for line in edges if not is_large(line) and not ends_sentence(line.text)}
     shapes = Counter(map(shape, edges))
     heights = Counter(height for _, height in {(line.page, round(line.baseline)) for line in titles})
@@ -127,12 +130,8 @@ def join_lines(lines: Sequence[Line], body: Style) -> Iterator[Paragraph]:
             texts, style = [line.text for line in lines[start:end]], lines[start].style
             paragraph = as_paragraph(texts, lines[start].page, lines[end - 1].page)
             stands_out = style.size >= HEADING_SIZE * body.size or style.is_bold > body.is_bold
-            if (
-                stands_out
-                and not style.is_code
-                and count_words(paragraph.text) <= 2 * MAX_LABEL_WORDS
-                and not texts[-1].endswith(".")
-            ):
+            is_title = count_words(paragraph.text) <= 2 * MAX_LABEL_WORDS and not texts[-1].endswith((".", "!"))
+            if stands_out and is_title and not style.is_code:
                 paragraph = paragraph._replace(text="\n".join(texts), kind="heading")
             if style.is_code <= body.is_code:
                 yield paragraph
@@ -158,7 +157,7 @@ def pdf_paragraphs(data: bytes) -> Iterator[Paragraph]:
         warnings.warn(f"pages with a picture and no text are left out, such as page {scanned[0]}", stacklevel=2)
     styles: Counter[Style] = Counter()
     for line in (line for lines in pages for line in lines):
-        styles[line.style] += len(line.text) if not line.style.is_code else 1
+        styles[line.style] += len(line.text) * (1 if line.style.is_code else 4)  # a manual can be mostly code
     body = max(styles, key=styles.__getitem__)
     body = body._replace(size=body.size or 1)
     return join_lines(without_headers(pages, body), body)
