@@ -32,6 +32,11 @@ def checkpoint_path(name: str | Path) -> str:
     return str(name)
 
 
+def cannot_load(name: str | Path, error: Exception) -> InputError:
+    where = "" if Path(checkpoint_path(name)).is_dir() else "there is no such folder, and as a Hub id: "
+    return InputError(f"cannot load model {str(name)!r}: {where}{first_line(error)}")
+
+
 def load(name: str | Path = DEFAULT_MODEL, **settings: Any) -> tuple[Bert2TransModel, NextTurnProcessor]:
     """A checkpoint's model and processor. `settings` replace those of its `Bert2TransConfig`."""
     if fixed := settings.keys() - ADJUSTABLE:
@@ -47,8 +52,7 @@ def load(name: str | Path = DEFAULT_MODEL, **settings: Any) -> tuple[Bert2TransM
         saved = NextTurnProcessor.from_pretrained(path)
         model = AutoModel.from_pretrained(path, config=config, trust_remote_code=False)
     except (OSError, ValueError, SafetensorError, StrictDataclassError) as error:
-        where = "" if Path(path).is_dir() else "there is no such folder, and as a Hub id: "
-        raise InputError(f"cannot load model {str(name)!r}: {where}{first_line(error)}") from error
+        raise cannot_load(name, error) from error
     return model, NextTurnProcessor.from_config(config, saved.tokenizer, saved.casing)
 
 
@@ -61,5 +65,7 @@ def load_speaker(name: str, **settings: Any) -> tuple[Any, Any]:
         if settings:
             raise ValueError(f"{min(settings)!r} is a setting of nextturn's own models")
         return AutoModelForSeq2SeqLM.from_pretrained(path, dtype="float32"), AutoTokenizer.from_pretrained(path)
+    except InputError:
+        raise
     except (OSError, ValueError, SafetensorError) as error:
-        raise InputError(f"cannot load model {name!r}: {first_line(error)}") from error
+        raise cannot_load(name, error) from error

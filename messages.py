@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from .rows import InputError, nearest
+from .rows import InputError
 
 SPEAKERS = ("user", "assistant")
 # The models follow no instructions and call no tools, so these messages are passed over.
@@ -24,8 +24,8 @@ def read_messages(messages: Any) -> list[Said]:
     for index, message in enumerate(messages):
         role, content = message.get("role"), message.get("content", ...)
         if role not in SPEAKERS + OTHER_ROLES:
-            meant = nearest(str(role), SPEAKERS + OTHER_ROLES)
-            raise InputError(f"messages[{index}]: unknown role {role!r}; did you mean {meant!r}?")
+            known = ", ".join(SPEAKERS + OTHER_ROLES)
+            raise InputError(f"messages[{index}]: unknown role {role!r}; the roles are {known}")
         if role in SPEAKERS and content is not None:  # a tool call has none
             if isinstance(content, list) and all(isinstance(part, Mapping) for part in content):
                 content = " ".join(str(part.get("text", "")) for part in content)

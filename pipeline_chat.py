@@ -42,6 +42,7 @@ class ChatPipeline(RowPipeline):
 
     def stream(self, messages: Messages, **generate_kwargs: Any) -> Iterator[str]:
         """Yield a reply in parts, as it is written. Beam search has nothing to show before its end."""
+        generate_kwargs["num_return_sequences"] = 1  # or the reply might not be the one that was shown
         row, drafts = as_row(messages), SimpleQueue[list[int] | None]()
         window, shown = self.processor.read(row).window, 0
 

@@ -10,6 +10,7 @@ from .prose import ends_sentence, is_code, runs_on
 from .rows import InputError
 
 BULLET = regex.compile(r"\s*(?:[-*+•◦▪‣–\uf0b7]|\d{1,2}[.)])\s+(?=\S)")
+COLOUR = regex.compile(r"\x1b\[[\d;]*m")  # in text that was saved from a terminal
 HASHES = regex.compile(r"#{1,6} +")
 FENCED = regex.compile(r"^```[^`\n]*+\n(?:(?!```).*+\n)*+```$", regex.MULTILINE)
 RULE = regex.compile(r"[\s\p{Cf}]*|[ =~*_#+-]{3,}")
@@ -46,7 +47,7 @@ def blocks(lines: Sequence[str]) -> Iterator[range]:
 
 def text_paragraphs(text: str) -> Iterator[Paragraph]:
     """A paragraph ends at a blank line, before a list item, and at a line break that no wrapping explains."""
-    text = FENCED.sub(lambda match: "\n" * match[0].count("\n"), regex.sub(r"\r\n?", "\n", text))
+    text = FENCED.sub(lambda match: "\n" * match[0].count("\n"), regex.sub(r"\r\n?", "\n", COLOUR.sub("", text)))
     lines = [line.rstrip() for line in text.split("\n")]
     lengths = sorted(map(len, filter(None, lines))) or [0]
     width = lengths[len(lengths) * 9 // 10]

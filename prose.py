@@ -51,7 +51,8 @@ def is_english(text: str, vocabulary: Container[str]) -> bool:
     if sum(word.lower() in ENGLISH_WORDS for word in words) >= MIN_ENGLISH_SHARE * len(words):
         return True
     plain = [word for word in words if not word.istitle()]  # a name can be in any language
-    return sum(word.isascii() and word.lower() in vocabulary for word in plain) >= MIN_KNOWN_SHARE * len(plain)
+    known = sum(word.isascii() and word.lower() in vocabulary for word in plain)
+    return known >= MIN_KNOWN_SHARE * len(plain) or 0 < known == len(plain) - 1  # one rare word decides nothing
 
 
 def tidy(text: str) -> str:

@@ -4,6 +4,8 @@ import io
 import json
 import sys
 from argparse import Namespace
+from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,26 +13,37 @@ from tqdm import tqdm
 from transformers import set_seed
 from transformers.utils import logging
 
-from .. import AskPipeline, pipeline
+from .. import AskPipeline, Bert2TransModel, NextTurnPipeline, pipeline
 from ..datasets_scripts.files import read_typed_lines
 from ..datasets_scripts.own_data import read_rows
-from ..loading import DEFAULT_CHAT_MODEL, DEFAULT_MODEL
+from ..loading import DEFAULT_CHAT_MODEL, DEFAULT_MODEL, load_speaker
 from ..rows import InputError
+from ..trainers.speakers import PLAIN_TURNS, Speaker
 from .asking import ask
-from .writers import as_json
+from .writers import as_json, printable
 
 ROWS_AT_ONCE = 1024
 
 
+def replier(name: str, dtype: str) -> tuple[Callable[[list[str]], str], int]:
+    """What replies to a conversation, and how many turns it reads. It can be any model that self-play can steer."""
+    model, processor = load_speaker(name)
+    if isinstance(model, Bert2TransModel):
+        writer = NextTurnPipeline(model=model, processor=processor, dtype=dtype)
+        return lambda turns: writer({"history": turns})["prediction"], max(1, processor.history_turns)
+    speaker = Speaker(model, processor)
+    return lambda turns: speaker.reply([turns], temperature=0.7, max_new_tokens=48).texts[0], PLAIN_TURNS
+
+
 def chat(args: Namespace) -> None:
-    replier, messages = pipeline("chat", args.model, args.dtype), []
+    reply, remembered = replier(args.model or DEFAULT_CHAT_MODEL, args.dtype)
+    turns = deque[str](maxlen=remembered)
     if args.seed is not None:
         set_seed(args.seed % 2**32)
     for line in read_typed_lines(prompt="> "):
-        messages.append({"role": "user", "content": line})
-        messages.append(replier(messages))
-        print(messages[-1]["content"], flush=True)
-        del messages[: -replier.processor.history_turns]
+        turns.append(line)
+        turns.append(reply(list(turns)))
+        print(printable(turns[-1]), flush=True)
 
 
 def predict(args: Namespace) -> None:

@@ -63,6 +63,8 @@ class RecipeParser(OneLineParser, HfArgumentParser):
             if f"--{key}" not in self.options:
                 keys = [option[2:] for option in self.options if "-" not in option[2:]]
                 raise InputError(f"{path}: unknown key {key}; {did_you_mean(str(key), keys)}")
+            if key == "rewards" and isinstance(value, list):
+                value = {str(name): 1 / len(value) for name in value}
             if isinstance(value, dict) or (key in SETTINGS and not isinstance(value, str)):
                 options += [f"--{key}", json.dumps(value)]
             elif value is False and key.endswith("strategy"):  # YAML reads a bare `no` as false
@@ -86,6 +88,10 @@ def parse(words: Sequence[str]) -> tuple[Recipe, dict[str, Any], Any]:
     path, options = (words[0], words[1:]) if words and not words[0].startswith("-") else ("", words)
     recipe = read_recipe(path) if path else {}
     parser = RecipeParser("rewards" in recipe or any(word.partition("=")[0] == "--rewards" for word in options))
+    given = {*recipe, *(word[2:].partition("=")[0] for word in options if word.startswith("--"))}
+    for name in given.intersection(each.name for each in dataclasses.fields(SelfPlayArguments)):
+        if f"--{name}" not in parser.options:
+            raise InputError(f"{name!r} is a setting of self-play, which needs 'rewards'")
     parser.check_options(options)
     return parser.parse([*parser.recipe_options(path, recipe), *options])
 

@@ -79,10 +79,15 @@ def csv_records(path: str) -> Records:
             yield f"{path}, row {number}", {name: cell if cell.strip() else None for name, cell in padded if name}
 
 
-def typed(row: dict[str, Any]) -> dict[str, Any]:
-    """A CSV row, whose cells are all text, with its number and its lists."""
-    if (start := row.get("answer_start")) and (digits := regex.fullmatch(r"\s*(\d{1,12})(?:[.,]0+)?\s*", start)):
-        row["answer_start"] = int(digits[1])
+def with_whole_start(row: Any) -> Any:
+    """CSV has an offset as text, and pandas writes it as 10.0."""
+    start = row.get("answer_start") if isinstance(row, Mapping) else None
+    digits = isinstance(start, str | float) and regex.fullmatch(r"\s*(\d{1,12})(?:[.,]0)?\s*", str(start))
+    return {**row, "answer_start": int(digits[1])} if digits else row
+
+
+def with_lists(row: dict[str, Any]) -> dict[str, Any]:
+    """A CSV row, with the lists that its cells hold as text."""
     for field in filter(row.get, ("history", "messages")):
         try:
             row[field] = parse_json(row[field]) if LIST.match(row[field]) else row[field].splitlines()
@@ -124,7 +129,7 @@ def read_groups(
     """The checked rows of each record. `split` is for a folder or a Hub id."""
     path = Path(name)
     is_table = path.suffix.lower() in (".csv", ".tsv")
-    if path.is_dir() or (HUB_ID.fullmatch(name) and not path.exists()):
+    if path.is_dir() or (HUB_ID.fullmatch(str(name)) and not path.exists()):
         records = dataset_records(name, split)
     else:
         records = (csv_records if is_table else json_records if path.suffix.lower() == ".json" else jsonl_records)(name)
@@ -132,7 +137,7 @@ def read_groups(
     groups: list[Sequence[Row]] = []
     for place, record in renamed(records, columns) if columns else records:
         with naming(place):
-            groups.append(record_rows(typed(record) if is_table else record))
+            groups.append(list(map(with_whole_start, record_rows(with_lists(record) if is_table else record))))
             for row in groups[-1]:
                 if isinstance(row, Mapping) and row.keys().isdisjoint(["passage", "history"]):
                     check_row({**row, "history": [""]})  # a misspelt name is the better message

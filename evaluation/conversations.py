@@ -1,4 +1,4 @@
-"""Measures of a chatbot that need no reference reply. No reward may use them."""
+"""Measures of a chatbot that need no reference reply. No reward may use the judge of relevance."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence

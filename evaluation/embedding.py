@@ -7,13 +7,18 @@ from typing import Any
 import torch
 from transformers import AutoModel, AutoTokenizer
 
+from ..rows import InputError, first_line
+
 BATCH_SIZE, MAX_PIECES = 24, 128
 
 
 @cache
 def frozen_encoder(name: str) -> tuple[Any, Any]:
-    with torch.random.fork_rng():
-        return AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name).eval().requires_grad_(False)
+    try:
+        with torch.random.fork_rng():
+            return AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name).eval().requires_grad_(False)
+    except OSError as error:
+        raise InputError(f"cannot load encoder {name!r}: {first_line(error)}") from error
 
 
 def embed(texts: Sequence[str], encoder: str) -> torch.Tensor:

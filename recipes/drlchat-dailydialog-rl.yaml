@@ -1,7 +1,7 @@
 # The paper's second stage, with its two rewards and their weights.
 output_dir: runs/drlchat-dailydialog-rl
 dataset: dailydialog
-model: drlchat-dailydialog-small
+model: runs/drlchat-dailydialog-likelihood
 freeze_embeddings: true
 
 rewards:
@@ -10,13 +10,10 @@ rewards:
 turns: 5
 discount: 0.9
 temperature: 0.7
+max_new_tokens: 24
 
-max_steps: 300
-per_device_train_batch_size: 6
+max_steps: 100
+per_device_train_batch_size: 4
 rollouts: 4
-learning_rate: 3.0e-5
+learning_rate: 8.0e-5
 seed: 0
-
-logging_steps: 10
-save_steps: 50
-save_total_limit: 2

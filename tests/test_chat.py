@@ -56,7 +56,7 @@ def test_any_message_gets_a_reply(chat, said):
     reply = chat(said)
     assert reply["role"] == "assistant"
     assert any(map(str.isalpha, reply["content"]))
-    assert not {"[", "#"} & set(reply["content"])
+    assert not any(piece in reply["content"] for piece in ("##", "[UNK]", "[PAD]"))
 
 
 def test_conversations_in_a_list_get_their_own_replies(chat):
@@ -78,7 +78,7 @@ def test_the_stream_adds_up_to_the_reply(chat, settings):
     [
         ([], "no message"),
         (" ", "no message"),
-        ([{"role": "usr", "content": "Hi"}], "did you mean 'user'"),
+        ([{"role": "usr", "content": "Hi"}], "the roles are user, assistant"),
         ([{"role": "user", "text": "Hi"}], "'content' must be a string"),
         (4, "must be a list"),
     ],

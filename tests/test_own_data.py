@@ -27,6 +27,7 @@ def read(name, **options):
     "record",
     [
         ROW,
+        {**ROW, "answer_start": 21.0},
         {"title": "A", "paragraphs": [{"context": PASSAGE, "qas": [SQUAD, {"question": "Why?", "answers": []}]}]},
         {"context": PASSAGE, "question": "When?", "answers": {"text": ["at noon"], "answer_start": [21]}},
         {"story": PASSAGE, "questions": [{"input_text": "When?", "turn_id": 1}], "answers": [COQA]},

@@ -149,6 +149,7 @@ def test_text_as_people_type_it(typed, read):
             "It is.\n\n\tHe said, ‘We sail.’\n\n“I never meant it—”",
             "It is.\n\nHe said, ‘We sail.’\n\n“I never meant it—”",
         ),
+        ("txt", "\x1b[31mZoë opened a café.\x1b[0m", "Zoë opened a café."),
         ("txt", "The doct-\nor saw a thous-\nand.", "The doctor saw a thousand."),
         (
             "txt",

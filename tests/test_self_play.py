@@ -1,5 +1,7 @@
+import io
 import itertools
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,7 @@ from conftest import TINY
 from safetensors.torch import load_file
 
 import nextturn
+import nextturn_command
 from nextturn import DrlChatConfig, DrlChatModel, InputError, NextTurnProcessor
 from nextturn.apps.training import main
 from nextturn.trainers import rewards
@@ -123,6 +126,41 @@ def test_a_reply_scores_the_same_in_a_batch_as_alone(policy, kind):
     torch.testing.assert_close(scores(talks, targets), alone, atol=1e-3, rtol=1e-4)
 
 
+@pytest.mark.parametrize("family", ["MBart", "Blenderbot"])
+def test_other_families_score_what_they_sampled_even_from_a_long_history(family):
+    torch.manual_seed(0)
+    sizes = {"encoder_layers": 1, "decoder_layers": 1, "encoder_attention_heads": 2, "decoder_attention_heads": 2}
+    ids = {"decoder_start_token_id": 2, "eos_token_id": 3, "pad_token_id": 0}
+    config = getattr(transformers, f"{family}Config")(
+        vocab_size=10, d_model=16, init_std=0.5, max_position_embeddings=32, **sizes, **ids
+    )
+    speaker = speaker_for(transformers.AutoModelForSeq2SeqLM.from_config(config).eval(), t5()[1])
+    replies = speaker.reply([["yes no " * 30]] * 2000, 1.0, max_new_tokens=2)
+    chances = speaker.log_probs(speaker.model, replies.inputs, replies.labels, 1.0).sum(1).exp()
+    shares = (replies.labels == replies.labels[:, None]).all(-1).float().mean(1)
+    torch.testing.assert_close(chances, shares, atol=0.04, rtol=0)
+
+
+def test_rewards_are_kept_apart(policy, tmp_path):
+    model, processor = policy()
+    mixed = [lambda talks: [len(turns.pop()) * 0 for turns in talks], lambda talks: list(map(len, talks)), "no_echo"]
+    log = {"messages": [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "No"}]}
+    trainer = SelfPlayTrainer(model, arguments(tmp_path, max_steps=1, logging_steps=1), processor, [log], mixed)
+    trainer.train()
+    entry = trainer.state.log_history[0]
+    assert (entry["reward/<lambda>"], entry["reward/<lambda>_2"], "reward/no_echo" in entry) == (0, 2, True)
+
+
+def test_the_command_chats_with_any_encoder_decoder(tmp_path, monkeypatch, capsys):
+    for part in t5():
+        part.save_pretrained(tmp_path)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"yes ?\nno !\n")))
+    nextturn_command.main(["chat", "--model", str(tmp_path), "--seed", "0"])
+    out = capsys.readouterr().out
+    assert out.count("\n") == 2
+    assert set(re.findall(r"\w+", out)) <= {"yes", "no", "maybe"}
+
+
 @pytest.mark.parametrize(("partnered", "lengths"), [(False, [2, 3, 4]), (True, [2, 4])])
 def test_the_lead_in_is_greedy_and_each_of_the_policys_places_is_played(policy, tmp_path, partnered, lengths):
     (model, processor), seen = policy(), []
@@ -158,7 +196,10 @@ def test_it_steers_and_logs(policy, tmp_path, kind):
     assert (sample["step"], sample["history"], len(sample["turns"])) == (30, ["?"], 2)
 
 
-@pytest.mark.parametrize("reward", [lambda _: 1.0, lambda _: [1.0], lambda found: [float("nan")] * len(found)])
+@pytest.mark.parametrize(
+    "reward",
+    [lambda _: 1.0, lambda found: [None] * len(found), lambda _: [1.0], lambda found: [float("nan")] * len(found)],
+)
 def test_a_faulty_reward_is_named(policy, tmp_path, reward):
     model, processor = policy()
     with pytest.raises(InputError, match="<lambda> must return one finite number"):
@@ -170,7 +211,9 @@ def recipe(policy, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for part in policy():
         part.save_pretrained("start")
-    Path("rows.jsonl").write_text("\n".join(json.dumps({"history": [word], "target": "No"}) for word in "abcdef"))
+    Path("rows.jsonl").write_text(
+        "\n".join(json.dumps({"history": [word], "target": "No" if word.isupper() else None}) for word in "aBcDeF")
+    )
     Path("mine.py").write_text("def says_no(conversations):\n    return [turns[-1] == 'No' for turns in conversations]")
     Path("recipe.yaml").write_text(
         "model: start\ndataset: rows.jsonl\nrewards: {'mine.py:says_no': 1, no_repetition: 0.5}\nturns: 3\n"
@@ -187,6 +230,14 @@ def test_a_recipe_resumes_to_the_weights_of_an_unbroken_run(recipe):
     torch.testing.assert_close(resumed, whole)
     assert not torch.equal(whole["copy_head.output.bias"], start["copy_head.output.bias"])
     assert nextturn.pipeline("chat", "whole", max_new_tokens=2)("Hi")["role"] == "assistant"
+
+
+def test_a_changed_reward_is_another_run(recipe, capsys):
+    main([recipe, "--output_dir", "run", "--max_steps", "1"])
+    Path("mine.py").write_text(Path("mine.py").read_text().replace("==", "!="))
+    with pytest.raises(SystemExit, match="2"):
+        main([recipe, "--output_dir", "run", "--max_steps", "1"])
+    assert "a run with other reward files" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -215,6 +266,7 @@ def test_the_rewards_that_count_words():
 
 def test_the_rewards_against_loops():
     talks = [["Tea or coffee?", "Tea, tea, tea."], ["Tea or coffee?", "Tea, please."], ["Milk?", "Yes, milk, please."]]
+    assert rewards.variety([["Hi", "Tea?", "OK."], ["Hi", "Milk?", "OK."]]) == [0, 0]
     assert rewards.no_echo(talks) == pytest.approx([1 - 0.5**2, 1 - 0.4**2, 1 - 0.5**2])
     assert rewards.variety(talks) == pytest.approx([1, 1 - 0.4**2, 1 - 0.4**2])
     assert rewards.no_stutter(talks) == pytest.approx([1 / 3, 1, 1])

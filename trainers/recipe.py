@@ -1,5 +1,6 @@
 """Running a recipe: build or load a model, train it from where it last stopped, and save it."""
 
+import hashlib
 import json
 import math
 import random
@@ -8,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -23,7 +25,7 @@ from ..processing import NextTurnProcessor
 from ..rows import InputError, Row, first_line
 from .arguments import option
 from .joint import JointTrainer, JointTrainingArguments
-from .rewards import Reward, find_reward
+from .rewards import find_reward
 from .run_folder import RunFolder
 from .self_play import SelfPlayArguments, SelfPlayTrainer
 
@@ -82,9 +84,13 @@ class SelfPlayRecipe(Recipe):
     rewards: str = option("{}", "Each reward's weight, as JSON, by a built-in name or by FILE.py:FUNCTION.")
     partner: str | None = option(None, "A frozen checkpoint to talk to. Default: the policy talks to itself.")
 
-    def weighted_rewards(self) -> dict[Reward, float]:
-        weights = mapping(self.rewards, float, "'rewards' must give each reward a weight, as in {\"coherence\": 0.5}")
-        return {find_reward(name): weight for name, weight in weights.items()}
+    def weights(self) -> dict[str, float]:
+        return mapping(self.rewards, float, "'rewards' must give each reward a weight, as in {\"coherence\": 0.5}")
+
+    def reward_files(self) -> list[str]:
+        """A digest of each file that holds a reward."""
+        paths = filter(None, (name.rpartition(":")[0] for name in self.weights()))
+        return [hashlib.sha256(Path(path).read_bytes()).hexdigest() for path in paths]
 
 
 def hold_out(lines: Sequence[Sequence[Row]]) -> tuple[list[Row], list[Row]]:
@@ -100,15 +106,16 @@ def hold_out(lines: Sequence[Sequence[Row]]) -> tuple[list[Row], list[Row]]:
 def load_rows(recipe: Recipe, validates: bool) -> tuple[list[Row], list[Row]]:
     """The rows to train on and those to validate on. No conversation of a chat log is in both."""
     columns = mapping(recipe.columns, str, '\'columns\' must give each field a name, as in {"target": "question"}')
+    required = [] if isinstance(recipe, SelfPlayRecipe) else ["target"]
     if is_corpus(recipe.dataset):
         corpus = load_corpus(recipe.dataset, recipe.data_dir)
         train, validation = corpus["train"].to_list(), corpus["validation"].to_list()
     elif validates and not recipe.validation_file:
-        train, validation = hold_out(read_groups(recipe.dataset, ["target"], columns))
+        train, validation = hold_out(read_groups(recipe.dataset, required, columns))
     else:
-        train, validation = read_rows(recipe.dataset, ["target"], columns), []
+        train, validation = read_rows(recipe.dataset, required, columns), []
     if recipe.validation_file:
-        validation = read_rows(recipe.validation_file, ["target"], columns, "validation")
+        validation = read_rows(recipe.validation_file, required, columns, "validation")
     return train[: recipe.max_train_rows], validation[: recipe.max_validation_rows]
 
 
@@ -161,14 +168,16 @@ def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments |
     for key in NEW_MODEL_KEYS if recipe.model else ():
         if getattr(recipe, key) != getattr(Recipe, key):
             raise InputError(f"{key!r} describes a new model, so it cannot go with 'model'")
+    identity = {**asdict(recipe), "model settings": settings}
     if isinstance(recipe, SelfPlayRecipe):
         if not recipe.model:
             raise InputError("self-play continues from a trained 'model', not from an 'encoder'")
-        rewards = recipe.weighted_rewards()
+        rewards = {find_reward(name): weight for name, weight in recipe.weights().items()}
+        identity["reward files"] = recipe.reward_files()
     train, validation = load_rows(recipe, args.eval_strategy != "no")
     if not validation and args.eval_strategy != "no":
         raise InputError("'eval_strategy' needs validation rows: give a 'validation_file', or set it to \"no\"")
-    folder = RunFolder(args, {**asdict(recipe), "model settings": settings}, train)
+    folder = RunFolder(args, identity, train)
     checkpoint = folder.checkpoint_to_resume()
     if folder.is_finished:
         print(f"{args.output_dir} holds this run, and it is finished", file=sys.stderr)

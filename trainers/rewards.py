@@ -5,9 +5,13 @@ Example:
     ...     return [len(turns[-1].split()) < 10 for turns in conversations]
 """
 
+import math
 import runpy
-from collections.abc import Callable, Iterable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from operator import ne
 from pathlib import Path
+from typing import Any, SupportsFloat
 
 import torch
 
@@ -17,6 +21,7 @@ from ..segmentation import FUNCTION_WORDS, closest_overlap, word_keys, word_set
 from .speakers import Conversation
 
 Reward = Callable[[Sequence[Conversation]], Iterable[float]]
+Rewards = Reward | str | Sequence[Reward | str] | Mapping[Any, float]
 # It is frozen: a policy that supplied its own representations could raise its reward by collapsing them.
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DULL_REPLIES = (
@@ -81,14 +86,16 @@ def no_echo(conversations: Sequence[Conversation]) -> list[float]:
 
 
 def variety(conversations: Sequence[Conversation]) -> list[float]:
-    """1 minus the square of the last turn's closest overlap with that of a conversation with another start.
+    """1 minus the square of the last turn's closest overlap with that of an unrelated conversation in the batch.
 
     It finds the stock replies that the policy has now, where `not_dull` knows only a fixed list.
     """
-    return [
-        1 - closest_overlap(turns[-1], (other[-1] for other in conversations if other[0] != turns[0])) ** 2
-        for turns in conversations
-    ]
+
+    def score(turns: Conversation) -> float:
+        others = (other for other in conversations if any(map(ne, turns[:-1], other[:-1])))
+        return 1 - closest_overlap(turns[-1], (other[-1] for other in others)) ** 2
+
+    return list(map(score, conversations))
 
 
 def no_stutter(conversations: Sequence[Conversation]) -> list[float]:
@@ -127,6 +134,30 @@ def find_reward(name: str) -> Reward:
         return REWARDS[name]
     if not Path(path).is_file():
         raise InputError(f"reward {name!r}: no such file")
+    sys.path.append(str(Path(path).resolve().parent))  # it may import the files beside it
     if not callable(reward := runpy.run_path(path).get(function)):
         raise InputError(f"reward {name!r}: {path} has no function {function!r}")
     return reward
+
+
+def name_rewards(rewards: Rewards) -> dict[str, tuple[Reward, float]]:
+    """Each reward and its weight, under a name of its own. Those of a list are weighted equally."""
+    listed = [rewards] if isinstance(rewards, str) or callable(rewards) else list(rewards)
+    if not listed:
+        raise InputError("self-play needs at least one reward")
+    named: dict[str, tuple[Reward, float]] = {}
+    for given in listed:
+        reward = find_reward(given) if isinstance(given, str) else given
+        name = getattr(getattr(reward, "func", reward), "__name__", type(reward).__name__)
+        weight = rewards[given] if isinstance(rewards, Mapping) else 1 / len(listed)
+        named[f"{name}_{len(named) + 1}" if name in named else name] = reward, weight
+    return named
+
+
+def checked_scores(name: str, reward: Reward, conversations: Sequence[Conversation]) -> list[float]:
+    found = reward([list(turns) for turns in conversations])
+    scores = iter(found) if isinstance(found, Iterable) and getattr(found, "ndim", 1) else iter([])
+    values = [float(score) if isinstance(score, SupportsFloat) else math.nan for score in scores]
+    if len(values) != len(conversations) or not all(map(math.isfinite, values)):
+        raise InputError(f"reward {name} must return one finite number for each conversation in its list")
+    return values

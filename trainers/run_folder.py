@@ -3,17 +3,18 @@
 import hashlib
 import json
 from collections.abc import Iterable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from transformers import TrainingArguments
+from transformers import Seq2SeqTrainingArguments, TrainingArguments
 
 from ..rows import FIELDS, InputError, Row
 
-# A run that changed one of these on the way would be neither the old run nor the new one.
+# A run that changed one of these on the way would be neither the old run nor the new one. So would one that
+# changed an argument which our trainers add.
 DECIDING_ARGUMENTS = (
     "learning_rate",
-    "encoder_learning_rate",
     "lr_scheduler_type",
     "warmup_steps",
     "weight_decay",
@@ -22,8 +23,9 @@ DECIDING_ARGUMENTS = (
     "per_device_train_batch_size",
     "gradient_accumulation_steps",
     "seed",
-    *"turns curriculum discount lead_in rollouts leave_one_out kl_weight likelihood_weight temperature".split(),  # noqa: SIM905
+    "max_grad_norm",
 )
+LIBRARY_ARGUMENTS = {each.name for each in fields(Seq2SeqTrainingArguments)}
 # These may change: the rows themselves are compared, not where they are kept.
 FREE_KEYS = ("dataset", "data_dir", "columns", "validation_file", "max_validation_rows")
 STATE = "trainer_state.json"
@@ -45,9 +47,10 @@ class RunFolder:
         digest = hashlib.sha256()
         for row in rows:
             digest.update(json.dumps([row.get(field) for field in FIELDS]).encode())
+        added = [each.name for each in fields(args) if each.name not in LIBRARY_ARGUMENTS]
         self.identity = {
             **{key: value for key, value in recipe.items() if key not in FREE_KEYS},
-            **{name: getattr(args, name) for name in DECIDING_ARGUMENTS if hasattr(args, name)},
+            **{name: getattr(args, name) for name in (*DECIDING_ARGUMENTS, *added)},
             "training rows": digest.hexdigest(),
         }
         if any(folder.is_file() for folder in (self.path, *self.path.parents)):

@@ -2,9 +2,9 @@
 
 import copy
 import json
-import math
+import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
@@ -13,12 +13,13 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel, Trainer, TrainingArguments
 
+from ..datasets_scripts.records import record_rows
 from ..modeling_bert2trans import Bert2TransModel
-from ..modeling_heads import IGNORE
+from ..modeling_heads import IGNORE, producible
 from ..rows import InputError, Row, check_rows
 from . import cpu
 from .arguments import choose_hardware, option
-from .rewards import Reward
+from .rewards import Rewards, checked_scores, name_rewards
 from .speakers import Conversation, Replies, Speaker, speaker_for
 
 LOGGED_CONVERSATIONS = 4
@@ -40,6 +41,9 @@ class SelfPlayArguments(TrainingArguments):
     max_new_tokens: int = option(32, "Most pieces in a turn.")
     bf16: bool | None = field(default=None, metadata={"help": "Mixed precision. Default: where the hardware has it."})
     remove_unused_columns: bool = False
+    logging_steps: float = 10
+    save_steps: float = 50
+    save_total_limit: int | None = 2
 
     def __post_init__(self) -> None:
         if min(self.turns, self.rollouts, self.max_new_tokens) < 1 or self.temperature <= 0:
@@ -77,8 +81,8 @@ class SelfPlayTrainer(Trainer):
     Args:
         model: The policy: one of our models, or any `AutoModelForSeq2SeqLM`.
         processing_class: Its processor or tokenizer.
-        train_dataset: Rows with a `history` and, for the likelihood term, a `target`.
-        rewards: Callables, which are weighted equally, or a mapping from each to its weight.
+        train_dataset: Chat logs, or rows with a `history` and, for the likelihood term, a `target`.
+        rewards: Callables or their names, which are weighted equally, or a mapping from each to its weight.
         partner: A frozen model and its processor, to take every second turn. By default the policy takes them all.
     """
 
@@ -88,19 +92,19 @@ class SelfPlayTrainer(Trainer):
         args: SelfPlayArguments,
         processing_class: Any,
         train_dataset: Iterable[Row],
-        rewards: Sequence[Reward] | Mapping[Reward, float],
+        rewards: Rewards,
         partner: tuple[PreTrainedModel, Any] | None = None,
         **kwargs: Any,
     ) -> None:
         if not isinstance(args, SelfPlayArguments):
             raise TypeError("`args` must be SelfPlayArguments")
-        if not rewards:
-            raise InputError("self-play needs at least one reward")
-        rows = list(train_dataset)
+        self.rewards = name_rewards(rewards)
+        rows = [row for record in train_dataset for row in record_rows(record)]
         check_rows(rows)
         if not all(row.get("history") for row in rows):
             raise InputError("every row needs a 'history' to talk on from")
-        self.rewards = dict(rewards) if isinstance(rewards, Mapping) else dict.fromkeys(rewards, 1 / len(rewards))
+        if partner and args.turns < 3 and args.lead_in < 2:
+            warnings.warn("the policy never answers its partner; set turns to 3 or more", stacklevel=2)
         if args.use_cpu and isinstance(model, Bert2TransModel):
             cpu.tune_model(model, bool(args.bf16))
         # Copied before a resumed run loads its weights, so that it is always the starting policy.
@@ -142,9 +146,9 @@ class SelfPlayTrainer(Trainer):
             speaker = self.speaker_at(place)
             with self.accelerator.autocast():
                 replies = speaker.reply(conversations, self.args.temperature, self.args.max_new_tokens)
-                conversations = [[*turns, text] for turns, text in zip(conversations, replies.texts, strict=True)]
-                if speaker is self.policy:
-                    played[place] = replies, self.score(conversations).to(self.args.device)
+            conversations = [[*turns, text] for turns, text in zip(conversations, replies.texts, strict=True)]
+            if speaker is self.policy:
+                played[place] = replies, self.score(conversations).to(self.args.device)
         pairs = list(zip(openings, conversations, strict=True))[:: -self.args.rollouts][:LOGGED_CONVERSATIONS]
         self.samples = [{"history": opening, "turns": turns[len(opening) :]} for opening, turns in pairs]
         return played
@@ -153,12 +157,8 @@ class SelfPlayTrainer(Trainer):
     def score(self, conversations: Sequence[Conversation]) -> torch.Tensor:
         """Eq. 8."""
         total = torch.zeros(len(conversations))
-        for reward, weight in self.rewards.items():
-            name = getattr(getattr(reward, "func", reward), "__name__", type(reward).__name__)
-            found = reward(conversations)
-            values = [float(value) for value in found] if isinstance(found, Iterable) else []
-            if len(values) != len(conversations) or not all(map(math.isfinite, values)):
-                raise InputError(f"reward {name} must return one finite number for each conversation in its list")
+        for name, (reward, weight) in self.rewards.items():
+            values = checked_scores(name, reward, conversations)
             self.measured[f"reward/{name}"] += values
             total += weight * torch.tensor(values)
         self.measured["reward"] += total.tolist()
@@ -195,9 +195,9 @@ class SelfPlayTrainer(Trainer):
             labels = batch.pop("labels")
             with self.accelerator.autocast():
                 batch = self.policy.read(self.model, batch)
-            likelihood_loss = -self.policy.log_probs(model, batch, labels, 1.0).sum() / (labels != IGNORE).sum()
-            self.measured["likelihood_loss"].append(likelihood_loss.item())
-            loss = loss + args.likelihood_weight * likelihood_loss
+            pieces = self.policy.log_probs(model, batch, labels, 1.0)
+            self.measured["likelihood_loss"] += (-pieces[producible(pieces, labels)]).tolist()
+            loss = loss - args.likelihood_weight * pieces.sum() / (labels != IGNORE).sum()
         return loss
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:

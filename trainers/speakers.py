@@ -11,6 +11,7 @@ from transformers import GenerationConfig, PreTrainedModel
 from ..modeling_bert2trans import SourceOutput
 from ..modeling_heads import IGNORE
 from ..processing import NextTurnProcessor
+from ..rows import InputError
 from ..search import fast_generate
 from .cpu import LENGTH_STEP
 
@@ -57,14 +58,23 @@ class Speaker:
 
     def __init__(self, model: PreTrainedModel, processor: Any) -> None:
         self.model, self.processor = model, processor
+        settings = model.generation_config
+        self.start = (
+            settings.bos_token_id if settings.decoder_start_token_id is None else settings.decoder_start_token_id
+        )
+        if self.start is None or settings.eos_token_id is None:
+            raise InputError("the model's generation config needs a decoder_start_token_id and an eos_token_id")
 
     def encode(self, conversations: Sequence[Conversation], targets: Sequence[str] | None = None) -> dict[str, Any]:
+        positions = getattr(self.model.config, "max_position_embeddings", PLAIN_PIECES)
+        limit = min(PLAIN_PIECES, positions, self.processor.model_max_length)
+        options = {"padding": True, "padding_side": "right", "truncation": True, "max_length": limit}
         texts = ["\n".join(turns[-PLAIN_TURNS:]) for turns in conversations]
-        pieces = [ids[-PLAIN_PIECES:] for ids in self.processor(texts, verbose=False).input_ids]
-        inputs = self.processor.pad({"input_ids": pieces}, padding_side="right", return_tensors="pt")
+        side, self.processor.truncation_side = self.processor.truncation_side, "left"
+        inputs = self.processor(texts, return_token_type_ids=False, return_tensors="pt", **options)
+        self.processor.truncation_side = side
         if targets is not None:
-            options = {"padding": True, "truncation": True, "max_length": PLAIN_PIECES, "return_tensors": "pt"}
-            labels = self.processor(text_target=list(targets), padding_side="right", **options)
+            labels = self.processor(text_target=list(targets), return_tensors="pt", **options)
             inputs["labels"] = labels.input_ids.masked_fill(labels.attention_mask == 0, IGNORE)
         return dict(inputs.to(self.model.device))
 
@@ -79,7 +89,9 @@ class Speaker:
         return [text.strip() for text in self.processor.batch_decode(ids, skip_special_tokens=True)]
 
     def score(self, model: Any, inputs: Inputs, labels: torch.Tensor, temperature: float) -> torch.Tensor:
-        logits = model(**inputs, labels=labels).logits.float() / temperature
+        # Left to make these from the labels, some models would not read what they read while they sampled.
+        written = torch.nn.functional.pad(labels[:, :-1].clamp(min=0), (1, 0), value=self.start)
+        logits = model(**inputs, decoder_input_ids=written, use_cache=False).logits.float() / temperature
         losses = torch.nn.functional.cross_entropy(logits.flatten(0, 1), labels.flatten(), reduction="none")
         return -losses.view_as(labels)
 

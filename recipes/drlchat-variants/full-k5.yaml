@@ -12,8 +12,10 @@ turns: 5
 curriculum: 0.0
 temperature: 0.7
 max_new_tokens: 24
+kl_weight: 0.0
+likelihood_weight: 0.0
 
-max_steps: 40
+max_steps: 42
 per_device_train_batch_size: 4
 rollouts: 4
 learning_rate: 5.0e-5

@@ -12,6 +12,8 @@ turns: 7
 curriculum: 0.0
 temperature: 0.7
 max_new_tokens: 24
+kl_weight: 0.0
+likelihood_weight: 0.0
 
 max_steps: 40
 per_device_train_batch_size: 3
