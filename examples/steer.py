@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("--data-dir", help="folder with DailyDialog's zip files (default: download it)")
     parser.add_argument("--split", default="test", help="where the unseen prompts come from")
     parser.add_argument("--prompts", type=int, default=1000)
-    parser.add_argument("--steps", type=int, default=250)
+    parser.add_argument("--steps", type=int, default=100)
     options = parser.parse_args()
 
     tune_process()

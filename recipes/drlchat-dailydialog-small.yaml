@@ -1,28 +1,25 @@
-# The built-in chat model: the likelihood model, taught by self-play to stay out of loops.
+# The built-in chat model: a last stage of self-play, with more weight on keeping to the subject.
 output_dir: runs/drlchat-dailydialog-small
 dataset: dailydialog
-model: runs/drlchat-dailydialog-likelihood
+model: runs/drlchat-dailydialog-loops
 freeze_embeddings: true
 float8: true
 
 rewards:
-  no_echo: 2.5
-  no_stutter: 1.5
-  variety: 1.0
-  substance: 0.5
-  coherence: 0.35
+  no_echo: 3.5
+  no_stutter: 2.0
+  coherence: 0.9
+  variety: 0.7
+  substance: 0.2
 lead_in: 4
 temperature: 0.5
 max_new_tokens: 24
-kl_weight: 0.02
-likelihood_weight: 0.2
+kl_weight: 0.025
+likelihood_weight: 0.5
 
-max_steps: 400
+max_steps: 150
 per_device_train_batch_size: 5
 rollouts: 4
-learning_rate: 8.0e-5
+learning_rate: 6.0e-5
 warmup_steps: 5
-seed: 0
-
-logging_steps: 20
-save_steps: 100
+seed: 1

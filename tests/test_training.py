@@ -17,6 +17,7 @@ from transformers import BertConfig, BertModel
 import nextturn
 from nextturn.apps.training import main, parse
 from nextturn.trainers import cpu
+from nextturn.trainers.float8 import FLOAT8, dithered
 from nextturn.trainers.joint import JointTrainer, JointTrainingArguments
 from nextturn.trainers.sampling import SimilarLengthSampler
 
@@ -73,6 +74,17 @@ def test_launch_logs_each_loss_and_saves_a_working_model(recipe, tmp_path, rows)
     assert last_eval["eval_perplexity"] < first_eval["eval_perplexity"]
     assert torch.float8_e4m3fn in {weight.dtype for weight in load_file(tmp_path / "run/model.safetensors").values()}
     assert nextturn.pipeline("next-turn", tmp_path / "run")(rows[0])["prediction"]
+
+
+@pytest.mark.parametrize("value", [0.0, -0.0005, 0.05, -0.124, 1.0])
+def test_a_small_change_survives_eight_bit_storage(value):
+    start = torch.full([100_000], value).to(FLOAT8).float()
+    generator = torch.Generator().manual_seed(0)
+    assert torch.equal(dithered(start, generator), start)
+    tuned = start * 1.01 + 0.0002
+    assert torch.equal(tuned.to(FLOAT8).float(), start)
+    stored = dithered(tuned, generator).to(FLOAT8).float()
+    assert (stored - start).mean().item() == pytest.approx((tuned - start)[0].item(), rel=0.1)
 
 
 def test_resuming_gives_the_result_of_an_unbroken_run(recipe, tmp_path, capsys):

@@ -12,7 +12,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import torch
 from transformers import AutoConfig, AutoTokenizer, GenerationConfig, Trainer, set_seed
 
 from ..configuration import decoder_like
@@ -24,12 +23,12 @@ from ..modeling_drlchat import DrlChatModel
 from ..processing import NextTurnProcessor
 from ..rows import InputError, Row, first_line
 from .arguments import option
+from .float8 import FLOAT8, save_float8
 from .joint import JointTrainer, JointTrainingArguments
 from .rewards import find_reward
 from .run_folder import RunFolder
 from .self_play import SelfPlayArguments, SelfPlayTrainer
 
-FLOAT8 = torch.float8_e4m3fn
 ARCHITECTURES = {"bert2trans": Bert2TransModel, "drlchat": DrlChatModel}
 SEARCHES: dict[str, dict[str, Any]] = {
     "bert2trans": {"num_beams": 5, "length_penalty": 1.0, "max_new_tokens": 32},
@@ -148,17 +147,6 @@ def new_model(recipe: Recipe, settings: dict[str, Any]) -> tuple[Bert2TransModel
     return model, NextTurnProcessor.from_config(config, tokenizer)
 
 
-def save_float8(model: Bert2TransModel, folder: str) -> None:
-    """Save large matrices as 8-bit floats. `from_pretrained` reads them back as trainable float32."""
-    tied = model.state_dict().keys() - dict(model.named_parameters()).keys() - dict(model.named_buffers()).keys()
-    weights = {
-        name: weight.to(FLOAT8) if weight.ndim == 2 and weight.numel() > 100_000 else weight
-        for name, weight in model.state_dict().items()
-        if name not in tied
-    }
-    model.save_pretrained(folder, state_dict=weights)
-
-
 def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments | SelfPlayArguments) -> None:
     """Train by `recipe`, with `settings` for the `Bert2TransConfig`, and leave the model in `args.output_dir`."""
     if not recipe.model and not recipe.encoder:
@@ -205,7 +193,7 @@ def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments |
     trainer.train(resume_from_checkpoint=checkpoint)
     if args.should_save:
         if recipe.float8:
-            save_float8(model, args.output_dir)
+            save_float8(model, args.output_dir, bool(recipe.model))
         else:
             model.save_pretrained(args.output_dir)
         processor.save_pretrained(args.output_dir)
