@@ -17,7 +17,6 @@ from nextturn.evaluation.metrics import Distinct, Length, corpus_bleu
 from nextturn.rows import Row
 
 DIALOGUES = 200
-DECODINGS: dict[str, dict[str, Any]] = {"greedy": {"do_sample": False}, "default": {}}
 
 
 def five_references(path: Path, rows: Sequence[Row]) -> list[list[str]]:
@@ -51,6 +50,7 @@ def main() -> None:
     parser.add_argument("--split", choices=["validation", "test"], default="validation")
     parser.add_argument("--references", type=Path, help="multireftest.json, for the test split (default: one target)")
     parser.add_argument("--pairs", type=int, default=1200, help="replies to score (default: 1200)")
+    parser.add_argument("--temperatures", type=float, nargs="+", default=[0, 0.5, 0.7], help="0 is greedy")
     parser.add_argument("--ban", action="store_true", help="forbid any three pieces in a row from the turns read")
     options = parser.parse_args()
     if options.references and options.split != "test":
@@ -65,8 +65,11 @@ def main() -> None:
     results = {}
     for model in options.models:
         writer = nextturn.pipeline("next-turn", model)
-        for name, settings in DECODINGS.items():
-            results[f"{Path(model).name}, {name}"] = measure(writer, rows, references, openings, **settings, **ban)
+        for temperature in options.temperatures:
+            settings = {"temperature": temperature} if temperature else {"do_sample": False}
+            results[f"{Path(model).name}, {temperature or 'greedy'}"] = measure(
+                writer, rows, references, openings, **settings, **ban
+            )
     print_table(results)
 
 

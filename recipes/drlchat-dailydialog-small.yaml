@@ -4,6 +4,7 @@ dataset: dailydialog
 model: runs/drlchat-dailydialog-loops
 freeze_embeddings: true
 float8: true
+generation: {temperature: 0.5}
 
 rewards:
   no_echo: 3.5

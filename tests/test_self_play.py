@@ -224,7 +224,8 @@ def recipe(policy, tmp_path, monkeypatch):
 
 
 def test_a_recipe_resumes_to_the_weights_of_an_unbroken_run(recipe):
-    main([recipe, "--output_dir", "whole"])
+    main([recipe, "--output_dir", "whole", "--generation", '{"min_new_tokens": 2}'])
+    assert transformers.GenerationConfig.from_pretrained("whole").min_new_tokens == 2
     main([recipe, "--output_dir", "resumed", "--resume_from_checkpoint", "whole/checkpoint-4"])
     whole, resumed, start = (load_file(f"{name}/model.safetensors") for name in ("whole", "resumed", "start"))
     torch.testing.assert_close(resumed, whole)
@@ -246,6 +247,7 @@ def test_a_changed_reward_is_another_run(recipe, capsys):
         (["--rewards", '{"coherense": 1}'], "did you mean 'coherence'"),
         (["--rewards", '{"mine.py:absent": 1}'], "has no function"),
         (["--rewards", "coherence"], "must give each reward a weight"),
+        (["--generation", '{"temprature": 1}'], "did you mean 'temperature'"),
         (["--rollouts", "1"], "needs 2 or more rollouts"),
         (["--discont", "1"], "did you mean --discount"),
     ],

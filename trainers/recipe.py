@@ -21,7 +21,7 @@ from ..loading import load, load_speaker
 from ..modeling_bert2trans import Bert2TransModel
 from ..modeling_drlchat import DrlChatModel
 from ..processing import NextTurnProcessor
-from ..rows import InputError, Row, first_line
+from ..rows import InputError, Row, first_line, nearest
 from .arguments import option
 from .float8 import FLOAT8, save_float8
 from .joint import JointTrainer, JointTrainingArguments
@@ -73,6 +73,7 @@ class Recipe:
     encoder_dropout: float | None = option(None, "Dropout on a new encoder's states. Default: the encoder's own.")
     attention_dropout: float | None = option(None, "Dropout on a new model's attention weights. Default: BERT's.")
     freeze_embeddings: bool = option(False, "Do not train the word embeddings.")
+    generation: str = option("{}", 'Changes to the saved generation config, as JSON: {"temperature": 0.5}.')
     float8: bool = option(False, "Store the finished model's matrices in 8 bits, a quarter of the size.")
 
 
@@ -156,6 +157,9 @@ def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments |
     for key in NEW_MODEL_KEYS if recipe.model else ():
         if getattr(recipe, key) != getattr(Recipe, key):
             raise InputError(f"{key!r} describes a new model, so it cannot go with 'model'")
+    generation = mapping(recipe.generation, lambda value: value, "'generation' must give each setting a value")
+    for name in generation.keys() - (known := GenerationConfig().to_dict().keys()):
+        raise InputError(f"'generation' has no setting {name!r}; did you mean {nearest(name, known)!r}?")
     identity = {**asdict(recipe), "model settings": settings}
     if isinstance(recipe, SelfPlayRecipe):
         if not recipe.model:
@@ -176,6 +180,7 @@ def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments |
         model, processor = (load_speaker if isinstance(recipe, SelfPlayRecipe) else load)(recipe.model, **settings)
     else:
         model, processor = new_model(recipe, settings)
+    model.generation_config.update(**generation)
     if recipe.freeze_embeddings:
         words = model.get_input_embeddings().weight.requires_grad_(False)
         if recipe.float8:

@@ -156,7 +156,7 @@ def name_rewards(rewards: Rewards) -> dict[str, tuple[Reward, float]]:
 
 def checked_scores(name: str, reward: Reward, conversations: Sequence[Conversation]) -> list[float]:
     found = reward([list(turns) for turns in conversations])
-    scores = iter(found) if isinstance(found, Iterable) and getattr(found, "ndim", 1) else iter([])
+    scores = found if isinstance(found, Iterable) and getattr(found, "ndim", None) != 0 else []
     values = [float(score) if isinstance(score, SupportsFloat) else math.nan for score in scores]
     if len(values) != len(conversations) or not all(map(math.isfinite, values)):
         raise InputError(f"reward {name} must return one finite number for each conversation in its list")
