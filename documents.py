@@ -175,7 +175,9 @@ def make_document(
     found = [each._replace(text=text) for each in paragraphs if (text := tidy(each.text))]
     check_length(sum(len(paragraph.text) for paragraph in found))
     found = prose_and_headings(list(rejoined(found)))
-    own_words = {word for each in found for word in LETTERS.findall(BROKEN_WORD.sub(" ", each.text).lower())}
+    own_words: set[str] = set()
+    if any("\n" in each.text and BROKEN_WORD.search(each.text) for each in found):
+        own_words = {word for each in found for word in LETTERS.findall(BROKEN_WORD.sub(" ", each.text).lower())}
     found = [each._replace(text=unwrap(each.text, vocabulary, own_words)) for each in found]
 
     prose = [paragraph for paragraph in found if paragraph.kind != "heading"]

@@ -7,7 +7,7 @@ import regex
 
 from .documents import Document, Paragraph, check_length, make_document
 from .prose import ends_sentence, is_code, runs_on
-from .rows import InputError
+from .rows import InputError, check_characters
 
 BULLET = regex.compile(r"\s*(?:[-*+•◦▪‣–\uf0b7]|\d{1,2}[.)])\s+(?=\S)")
 COLOUR = regex.compile(r"\x1b\[[\d;]*m")  # in text that was saved from a terminal
@@ -75,6 +75,5 @@ def text_document(text: str, vocabulary: Container[str]) -> Document:
     if not isinstance(text, str) or not text.strip():
         raise InputError("a document must be its text, as a string that is not empty")
     check_length(len(text))
-    if regex.search(r"\p{Cs}", text):
-        raise InputError("the text holds half of a surrogate pair, which is not a character")
+    check_characters(text)
     return make_document(text_paragraphs(text), vocabulary, "line")

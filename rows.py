@@ -47,6 +47,13 @@ def has_type(field: str, value: Any) -> bool:
     return type(value) is int if field == "answer_start" else isinstance(value, str)
 
 
+def check_characters(text: str) -> None:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise InputError("the text holds half of a surrogate pair, which is not a character") from None
+
+
 def check_row(row: Any, required: Iterable[str] = ()) -> None:
     """Raise `InputError` unless `row` is usable. Null means absent, and columns of the user's own are allowed."""
     if not isinstance(row, Mapping):
@@ -67,10 +74,7 @@ def check_row(row: Any, required: Iterable[str] = ()) -> None:
         raise InputError("a row needs a 'passage' or a 'history'")
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"the row has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        raise InputError("the text holds half of a surrogate pair, which is not a character") from None
+    check_characters(text)
     if answer is not None and not 0 < len(answer.strip()) <= MAX_ANSWER_CHARACTERS:
         raise InputError(f"'answer' must have 1 to {MAX_ANSWER_CHARACTERS:,} characters")
     if start is not None and (answer is None or start < 0 or not match_at(passage, answer, start)):

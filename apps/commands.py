@@ -19,10 +19,15 @@ from ..datasets_scripts.own_data import read_rows
 from ..loading import DEFAULT_CHAT_MODEL, DEFAULT_MODEL, load_speaker
 from ..rows import InputError
 from ..trainers.speakers import PLAIN_TURNS, Speaker
-from .asking import ask
 from .writers import as_json, printable
 
 ROWS_AT_ONCE = 1024
+
+
+def ask(args: Namespace) -> None:
+    from . import asking  # only this command needs the readers' libraries
+
+    asking.ask(args)
 
 
 def replier(name: str, dtype: str) -> tuple[Callable[[list[str]], str], int]:

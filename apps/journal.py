@@ -16,7 +16,7 @@ class Journal:
     """The folder `.NAME.partial` beside the output `NAME`, with one JSON Lines file for each process that has run.
 
     A file's first line holds the settings. Each other line holds a document's key with its conversations or its error.
-    No file is ever reopened for writing, so a kill can spoil only a last line, and runs that overlap lose nothing.
+    Only its own run writes to a file, so a kill can spoil only a last line, and runs that overlap lose nothing.
     """
 
     def __init__(self, output: Path, settings: dict[str, Any]) -> None:
@@ -67,7 +67,7 @@ class Journal:
         shutil.rmtree(self.folder)
 
     def remove_if_empty(self) -> None:
-        if self.folder.is_dir():
+        if not self.done and self.folder.is_dir():
             self.scan()
             if not self.done:
                 shutil.rmtree(self.folder)

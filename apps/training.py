@@ -87,8 +87,8 @@ def parse(words: Sequence[str]) -> tuple[Recipe, dict[str, Any], Any]:
     """The first word, unless it is an option, names the recipe."""
     path, options = (words[0], words[1:]) if words and not words[0].startswith("-") else ("", words)
     recipe = read_recipe(path) if path else {}
-    parser = RecipeParser("rewards" in recipe or any(word.partition("=")[0] == "--rewards" for word in options))
     given = {*recipe, *(word[2:].partition("=")[0] for word in options if word.startswith("--"))}
+    parser = RecipeParser("rewards" in given)
     for name in given.intersection(each.name for each in dataclasses.fields(SelfPlayArguments)):
         if f"--{name}" not in parser.options:
             raise InputError(f"{name!r} is a setting of self-play, which needs 'rewards'")

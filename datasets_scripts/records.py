@@ -1,6 +1,6 @@
 """The kinds of record that stand for rows: chat logs, CoQA stories, SQuAD questions and the output of `ask`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..locating import PLACELESS, PassageIndex, match_at
@@ -100,3 +100,7 @@ def record_rows(record: Any) -> list[Any]:
             except (TypeError, AttributeError, ValueError) as error:
                 raise InputError(f"it looks like {name}, but is not laid out as one: {error}") from None
     return [record]
+
+
+def all_rows(records: Iterable[Any]) -> list[Any]:
+    return [row for record in records for row in record_rows(record)]

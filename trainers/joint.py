@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader
 from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments
 from transformers.trainer_utils import EvalLoopOutput
 
-from ..datasets_scripts.records import record_rows
+from ..datasets_scripts.records import all_rows
 from ..locating import asked_spans
 from ..modeling_bert2trans import Bert2TransModel
 from ..processing import Features, NextTurnProcessor
@@ -91,7 +91,7 @@ class JointTrainer(Seq2SeqTrainer):
             raise TypeError("`args` must be JointTrainingArguments")
         examples = None
         if train_dataset is not None:
-            rows = [row for record in train_dataset for row in record_rows(record)]
+            rows = all_rows(train_dataset)
             examples = encode_rows(processing_class, rows, required=["target"])
             if limit := model.generation_config.max_new_tokens:  # let it write turns as long as nearly any target
                 lengths = [len(example["labels"]) for example in examples]
@@ -135,8 +135,7 @@ class JointTrainer(Seq2SeqTrainer):
     def get_eval_dataloader(self, eval_dataset: Iterable[Row] | str | None = None) -> DataLoader:
         if isinstance(eval_dataset, str):
             eval_dataset = self.eval_dataset[eval_dataset]
-        records = self.eval_dataset if eval_dataset is None else eval_dataset
-        rows = [row for record in records for row in record_rows(record)]
+        rows = all_rows(self.eval_dataset if eval_dataset is None else eval_dataset)
         # Predictions must line up with the rows, so selection examples join only where none are kept.
         selection = self.compute_metrics is None
         return super().get_eval_dataloader(encode_rows(self.processing_class, rows, selection))

@@ -158,7 +158,9 @@ def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments |
         if getattr(recipe, key) != getattr(Recipe, key):
             raise InputError(f"{key!r} describes a new model, so it cannot go with 'model'")
     generation = mapping(recipe.generation, lambda value: value, "'generation' must give each setting a value")
-    for name in generation.keys() - (known := GenerationConfig().to_dict().keys()):
+    known = GenerationConfig().to_dict().keys()
+    if unknown := generation.keys() - known:
+        name = min(unknown)
         raise InputError(f"'generation' has no setting {name!r}; did you mean {nearest(name, known)!r}?")
     identity = {**asdict(recipe), "model settings": settings}
     if isinstance(recipe, SelfPlayRecipe):

@@ -24,6 +24,7 @@ Reward = Callable[[Sequence[Conversation]], Iterable[float]]
 Rewards = Reward | str | Sequence[Reward | str] | Mapping[Any, float]
 # It is frozen: a policy that supplied its own representations could raise its reward by collapsing them.
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+REPEATABLE_WORDS = FUNCTION_WORDS | {"i"}
 DULL_REPLIES = (
     "I don't know.",
     "I don't think so.",
@@ -100,7 +101,7 @@ def variety(conversations: Sequence[Conversation]) -> list[float]:
 
 def no_stutter(conversations: Sequence[Conversation]) -> list[float]:
     """The share of the last turn's content words that it has not already used. From 0 to 1."""
-    contents = ([key for key in word_keys(turns[-1]) if key not in FUNCTION_WORDS | {"i"}] for turns in conversations)
+    contents = ([key for key in word_keys(turns[-1]) if key not in REPEATABLE_WORDS] for turns in conversations)
     return [len(set(words)) / len(words) if words else 1 for words in contents]
 
 

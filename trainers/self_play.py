@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel, Trainer, TrainingArguments
 
-from ..datasets_scripts.records import record_rows
+from ..datasets_scripts.records import all_rows
 from ..modeling_bert2trans import Bert2TransModel
 from ..modeling_heads import IGNORE, producible
 from ..rows import InputError, Row, check_rows
@@ -99,7 +99,7 @@ class SelfPlayTrainer(Trainer):
         if not isinstance(args, SelfPlayArguments):
             raise TypeError("`args` must be SelfPlayArguments")
         self.rewards = name_rewards(rewards)
-        rows = [row for record in train_dataset for row in record_rows(record)]
+        rows = all_rows(train_dataset)
         check_rows(rows)
         if not all(row.get("history") for row in rows):
             raise InputError("every row needs a 'history' to talk on from")
