@@ -6,11 +6,14 @@ from typing import Any
 import datasets
 
 from ..rows import InputError, nearest
+from .cmudog import CmuDog
 from .coqa import CoQA
 from .dailydialog import DailyDialog
 
 # A name is a builder's and, after a hyphen, that of one of its configurations.
 CORPORA: dict[str, Any] = {
+    "cmudog": CmuDog,
+    "cmudog-films": CmuDog,
     "coqa": CoQA,
     "coqa-commercial": CoQA,
     "dailydialog": DailyDialog,
