@@ -4,6 +4,7 @@ import io
 import os
 import warnings
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import torch
@@ -11,16 +12,19 @@ from torch import nn
 
 # Smaller layers gain nothing.
 MIN_WEIGHTS = 100_000
+# One row's products are too small for more cores to share.
+MAX_THREADS = 4
 
 
-def open_session(graph: bytes) -> Any:
+def open_session(graph: bytes, threads: int) -> Any:
     """ONNX Runtime reports its use to its makers, unless it is told not to before it is imported."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()  # in case the program has imported it already
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    options.intra_op_num_threads, options.log_severity_level = threads, 4
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # torch needs the cores between runs
     return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
 
 
@@ -80,7 +84,7 @@ def replace_linears(module: nn.Module, per_vector: bool) -> None:
 
 
 class Graph:
-    """Computes what `module` does, on inputs of any size. Each call takes one core, and several can run at once."""
+    """Computes what `module` does, on inputs of any size. A call takes the cores that torch has in its thread."""
 
     def __init__(self, module: nn.Module, examples: Sequence[torch.Tensor]) -> None:
         names = [f"input_{index}" for index in range(len(examples))]
@@ -97,9 +101,12 @@ class Graph:
                 opset_version=20,
                 do_constant_folding=False,
             )
-        self.session = open_session(exported.getvalue())
-        self.used = {read.name: names.index(read.name) for read in self.session.get_inputs()}
+        graph = exported.getvalue()
+        # A session's threads do not survive a fork, so each process has its own.
+        self.session = cache(lambda threads, process: open_session(graph, threads))
+        self.used = {read.name: names.index(read.name) for read in self.session(1, os.getpid()).get_inputs()}
 
     def __call__(self, *inputs: torch.Tensor) -> list[torch.Tensor]:
-        outputs = self.session.run(None, {name: inputs[index].numpy() for name, index in self.used.items()})
+        session = self.session(min(MAX_THREADS, torch.get_num_threads()), os.getpid())
+        outputs = session.run(None, {name: inputs[index].numpy() for name, index in self.used.items()})
         return list(map(torch.from_numpy, outputs))
