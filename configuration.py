@@ -28,6 +28,8 @@ class Bert2TransConfig(PreTrainedConfig):
         generation_loss_weight: The paper's lambda (eq. 13). Only `detect` has a boundary loss to weigh against.
         max_answer_length: Longest span, in pieces, that the answer selection head scores. `None` leaves the head out.
         selection_loss_weight: Weight of that head's loss.
+        answers_questions: Whether a second head of that kind finds a question's answer. `ask` checks its turns with it.
+        answering_loss_weight: Weight of that head's loss.
         pad_token_id, decoder_start_token_id, eos_token_id: The tokenizer's padding, `[CLS]` and `[SEP]` ids.
     """
 
@@ -50,6 +52,8 @@ class Bert2TransConfig(PreTrainedConfig):
     generation_loss_weight: float | int = 0.9
     max_answer_length: int | None = None
     selection_loss_weight: float | int = 0.5
+    answers_questions: bool = False
+    answering_loss_weight: float | int = 2.0
     pad_token_id: int = 0
     decoder_start_token_id: int = 101
     eos_token_id: int = 102

@@ -15,8 +15,15 @@ from .rows import InputError, first_line, nearest
 CHECKPOINTS = Path(__file__).parent / "checkpoints"
 DEFAULT_MODEL = "bert2trans-coqa-small"
 DEFAULT_CHAT_MODEL = "drlchat-dailydialog-small"
-# The settings that do not shape the weights.
-ADJUSTABLE = ("answer_window", "max_source_length", "generation_loss_weight", "selection_loss_weight")
+# The settings that leave the trained weights their meaning.
+ADJUSTABLE = (
+    "answer_window",
+    "max_source_length",
+    "generation_loss_weight",
+    "selection_loss_weight",
+    "answers_questions",
+    "answering_loss_weight",
+)
 
 
 def checkpoint_path(name: str | Path) -> str:
@@ -50,9 +57,13 @@ def load(name: str | Path = DEFAULT_MODEL, **settings: Any) -> tuple[Bert2TransM
             raise ValueError(f"it is a {config.model_type} model, not one of nextturn's")
         config.validate()
         saved = NextTurnProcessor.from_pretrained(path)
-        model = AutoModel.from_pretrained(path, config=config, trust_remote_code=False)
+        model, report = AutoModel.from_pretrained(
+            path, config=config, trust_remote_code=False, output_loading_info=True
+        )
     except (OSError, ValueError, SafetensorError, StrictDataclassError) as error:
         raise cannot_load(name, error) from error
+    if "answer_head.score.weight" in report["missing_keys"]:  # a new head starts out knowing what answers look like
+        model.answer_head.load_state_dict(model.span_head.state_dict())
     return model, NextTurnProcessor.from_config(config, saved.tokenizer, saved.casing)
 
 

@@ -167,12 +167,12 @@ def locate_answer(passage: str, answer: str, history: Sequence[str] = (), start:
     return index_passage(passage).find_next(answer, position)
 
 
-def asked_spans(rows: Iterable[Mapping[str, Any]]) -> dict[str, set[Span]]:
-    """For each passage, the spans that its questions ask about."""
-    spans = defaultdict(set)
+def asked_spans(rows: Iterable[Mapping[str, Any]]) -> dict[str, list[tuple[Mapping[str, Any], Span]]]:
+    """For each passage, its rows that ask about a span of it, each with that span."""
+    asked = defaultdict(list)
     for row in rows:
         if row.get("passage") and row.get("answer"):
             match = locate_answer(row["passage"], row["answer"], row.get("history") or [], row.get("answer_start"))
             if match and match.f1 >= MIN_SELECTION_F1:
-                spans[row["passage"]].add(match.span)
-    return spans
+                asked[row["passage"]].append((row, match.span))
+    return asked

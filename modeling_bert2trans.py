@@ -1,7 +1,7 @@
 """BERT2Trans (Wang et al. 2020, doi 10.1007/s40747-020-00147-2). Equation numbers are the paper's.
 
 Departures: the query of eq. 7 is projected first, and the losses of eq. 11-12 are negated so that they are minimised.
-Role embeddings, the output shortlist and the answer selection head are additions that `Bert2TransConfig` turns on.
+Role embeddings, the output shortlist and the two span heads are additions that `Bert2TransConfig` turns on.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,8 @@ from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
 from transformers.utils import can_return_tuple
 
 from .configuration import Bert2TransConfig
-from .modeling_heads import IGNORE, CopyHead, NextPiece, SpanHead
+from .modeling_heads import IGNORE, CopyHead, NextPiece, SpanHead, answering_loss, selection_loss
+from .rows import InputError
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Bert2TransOutput(Seq2SeqLMOutput):
         generation_loss: Eq. 12.
         boundary_loss: Eq. 11.
         selection_loss: Binary cross-entropy of the answer selection head.
+        answering_loss: Cross-entropy of the answering head.
         label_log_probs: `(batch, steps)`, the log-probability of each label, and 0 at padding.
         boundary_logits: `(batch, source, 2)`, eq. 3 before the softmax.
         copy_attention: `(batch, steps, source)`, W of eq. 7. Returned with `output_attentions`.
@@ -41,6 +43,7 @@ class Bert2TransOutput(Seq2SeqLMOutput):
     generation_loss: torch.Tensor | None = None
     boundary_loss: torch.Tensor | None = None
     selection_loss: torch.Tensor | None = None
+    answering_loss: torch.Tensor | None = None
     label_log_probs: torch.Tensor | None = None
     boundary_logits: torch.Tensor | None = None
     copy_attention: torch.Tensor | None = None
@@ -108,6 +111,8 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
 
     def __init__(self, config: Bert2TransConfig) -> None:
         super().__init__(config)
+        if config.answers_questions and not config.max_answer_length:
+            raise InputError("answers_questions needs max_answer_length")
         self.encoder = SourceEncoder(config)
         words = self.get_input_embeddings()
         hidden_size, embedding_size = config.decoder.hidden_size, words.embedding_dim
@@ -123,6 +128,7 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         self.copy_head = CopyHead(hidden_size, embedding_size, outputs, config.use_copy, self.output_reads())
         self.boundary_head = nn.Linear(hidden_size, 2, bias=False) if config.history_mode == "detect" else None
         self.span_head = SpanHead(hidden_size, config.max_answer_length) if config.max_answer_length else None
+        self.answer_head = SpanHead(hidden_size, config.max_answer_length or 0) if config.answers_questions else None
         self.post_init()
 
     def output_reads(self) -> list[str]:
@@ -205,6 +211,12 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
             raise ValueError("this model has no answer selection head: train it with `max_answer_length` set")
         return self.span_head((encoder_outputs or self.encoder(**inputs)).last_hidden_state).sigmoid()
 
+    def score_answers(self, encoder_outputs: SourceOutput | None = None, **inputs: torch.Tensor) -> torch.Tensor:
+        """Logits that each span answers the question, laid out as in `SpanHead`. `[CLS]` stands for no answer."""
+        if self.answer_head is None:
+            raise ValueError("this model has no answering head: train it with `answers_questions` set")
+        return self.answer_head((encoder_outputs or self.encoder(**inputs)).last_hidden_state)
+
     def decode(
         self,
         words: torch.Tensor,
@@ -232,6 +244,7 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         labels: torch.Tensor | None = None,
         boundary_labels: torch.Tensor | None = None,
         span_labels: torch.Tensor | None = None,
+        answer_labels: torch.Tensor | None = None,
         use_cache: bool | None = None,
         skip_logits: bool = False,
         label_temperature: float = 1.0,
@@ -244,7 +257,9 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
             labels: `(batch, steps)`, the target's pieces and the end piece.
             boundary_labels: `(batch, source)`, 1 where a turn begins and 0 elsewhere in the history.
             span_labels: `(batch, source, max_answer_length)`, 1 for a span that was asked about and 0 for the others.
-            skip_logits: Leave out the vocabulary-sized `logits`, which the loss does not need.
+            answer_labels: The same shape, 1 for the span that answers the question and 0 for the other candidates.
+            skip_logits: Leave out what the loss does not need: `logits`, and the decoding of rows that have no labels.
+                The decoder's states and attention then lack those rows.
             label_temperature: Score `labels` under the distribution that sampling at this temperature has.
 
         Labels of -100 are ignored. Only the losses read labels; the encoder never does.
@@ -260,12 +275,16 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
                 raise ValueError("pass `labels` or `decoder_input_ids`, or call `generate()`")
             decoder_input_ids = self.prepare_decoder_input_ids_from_labels(labels)
 
+        writes: torch.Tensor | slice = slice(None)
+        if skip_logits and labels is not None:
+            writes = (labels != IGNORE).any(1)
+            writes[0] = True  # every process must use the decoder's weights in every step
         next_piece, decoded = self.decode(
-            self.decoder.get_input_embeddings()(decoder_input_ids),
-            source,
-            source_ids,
-            attention_mask,
-            attention_mask=decoder_attention_mask,
+            self.decoder.get_input_embeddings()(decoder_input_ids[writes]),
+            source[writes],
+            source_ids[writes],
+            attention_mask[writes],
+            attention_mask=None if decoder_attention_mask is None else decoder_attention_mask[writes],
             cache=cache,
             use_cache=labels is None if use_cache is None else use_cache,
             **flags,
@@ -276,18 +295,20 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         losses: dict[str, torch.Tensor] = {}
         label_log_probs = None
         if labels is not None:
-            label_log_probs = next_piece.log_probs_of(labels, label_temperature).masked_fill(labels == IGNORE, 0)
+            label_log_probs = next_piece.probs.new_zeros(labels.shape)
+            label_log_probs[writes] = next_piece.log_probs_of(labels[writes], label_temperature)
+            label_log_probs = label_log_probs.masked_fill(labels == IGNORE, 0)
             losses["generation_loss"] = -label_log_probs.sum() / rows  # eq. 12
         if boundary_labels is not None and boundary_logits is not None:
             total = nn.functional.cross_entropy(boundary_logits.mT, boundary_labels, reduction="sum")
             losses["boundary_loss"] = total / rows  # eq. 11
-        if span_labels is not None and self.span_head is not None:
-            scored = (span_labels != IGNORE).flatten(1).any(1)  # most rows of a batch are turns, which have no spans
-            targets = span_labels[scored].float()
-            total = nn.functional.binary_cross_entropy_with_logits(
-                self.span_head(source[scored]), targets.clamp(min=0), weight=targets != IGNORE, reduction="sum"
-            )
-            losses["selection_loss"] = total / rows
+        for name, loss, head, targets in (
+            ("selection_loss", selection_loss, self.span_head, span_labels),
+            ("answering_loss", answering_loss, self.answer_head, answer_labels),
+        ):
+            if head is not None and targets is not None:
+                scored = (targets != IGNORE).flatten(1).any(1)  # the other rows of the batch are for other tasks
+                losses[name] = loss(head(source[scored]), targets[scored]) / rows
 
         return Bert2TransOutput(
             loss=self.joint_loss(losses),
@@ -306,11 +327,12 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         )
 
     def joint_loss(self, losses: dict[str, torch.Tensor]) -> torch.Tensor | None:
-        """Eq. 13, plus the answer selection loss."""
+        """Eq. 13, plus the losses of the span heads."""
         share = self.config.generation_loss_weight if "boundary_loss" in losses else 1
         weights = {
             "generation_loss": share,
             "boundary_loss": 1 - share,
             "selection_loss": self.config.selection_loss_weight,
+            "answering_loss": self.config.answering_loss_weight,
         }
         return torch.stack([weights[name] * loss for name, loss in losses.items()]).sum() if losses else None

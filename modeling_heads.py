@@ -1,4 +1,4 @@
-"""Output heads: the next piece, by generating or copying, and the spans that are worth a question."""
+"""Output heads: the next piece, by generating or copying, and the spans that are worth a question or answer one."""
 
 import math
 from collections.abc import Sequence
@@ -107,3 +107,16 @@ class SpanHead(nn.Module):
         spans = self.first(source)[:, :, None] + last + self.length.weight.to(last.dtype)
         # About one span in 200 is asked about. Starting there spares the shared encoder a violent first few steps.
         return self.score(spans.relu()).squeeze(-1).float() - 5.0
+
+
+def selection_loss(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    """Each span is asked about or not, whatever the others are."""
+    return nn.functional.binary_cross_entropy_with_logits(
+        logits, labels.float().clamp(min=0), weight=labels != IGNORE, reduction="sum"
+    )
+
+
+def answering_loss(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    """A row's candidates compete, and one is the answer."""
+    log_probs = logits.masked_fill(labels == IGNORE, -torch.inf).flatten(1).log_softmax(1)
+    return -log_probs[labels.flatten(1) == 1].sum()

@@ -1,15 +1,14 @@
 """Text as the tokenizer's word pieces, each tied to its characters."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import NamedTuple
 
-import numpy as np
 from transformers import PreTrainedTokenizerBase
 
-from .segmentation import PLAIN_PUNCTUATION, Span, pack, split_sentences
+from .segmentation import PLAIN_PUNCTUATION, Span
 
 
 class Pieces(NamedTuple):
@@ -69,31 +68,3 @@ def join_pieces(tokenizer: PreTrainedTokenizerBase, ids: Sequence[int], sources:
             originals.remove(original)
         text = text.replace(tokenizer.unk_token, original[1], 1)
     return text
-
-
-def candidate_spans(text: str, pieces: Pieces, limit: int, max_length: int) -> Iterator[tuple[list[int], np.ndarray]]:
-    """Cut a text into chunks of whole sentences and at most `limit` pieces. Yield each one's ids and candidate answers.
-
-    A candidate is a run of whole words in one sentence. Entry `[i, n]` of the array holds the character offsets of the
-    run from piece `i` to piece `i + n`, or -1 if that is no candidate.
-    """
-    # Counted in pieces, with overlong sentences cut.
-    sentences = [
-        Span(start, min(start + limit, end))
-        for begin, end in map(pieces.covering, split_sentences(text))
-        for start in range(begin, end, limit)
-    ]
-    # A sentence takes up its own pieces and the list marker before it.
-    sizes = {this: this.end - previous.end for previous, this in pairwise([Span(0, 0), *sentences])}
-    sentence_of = np.full(len(pieces.ids), np.nan)  # list markers are in no sentence, and NaN equals nothing
-    for number, sentence in enumerate(sentences):
-        sentence_of[sentence.start : sentence.end] = number
-    starts, ends = np.array(pieces.starts), np.array(pieces.ends)
-    begins = np.array([pieces.begins_word(index) for index in range(len(pieces.ids) + 1)])
-
-    for low, high in pack(sentences, sizes.__getitem__, limit):
-        first = np.arange(low, high)[:, None]
-        reach = first + np.arange(max_length)
-        last = reach.clip(max=high - 1)
-        valid = (reach < high) & begins[first] & begins[last + 1] & (sentence_of[first] == sentence_of[last])
-        yield pieces.ids[low:high], np.stack([np.where(valid, starts[first], -1), np.where(valid, ends[last], -1)], -1)

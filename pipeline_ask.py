@@ -5,22 +5,31 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice, repeat
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 from transformers import BatchFeature
 
+from .checking import Checker
 from .documents import Document, Passage, count_words
 from .pipeline_base import RowPipeline
 from .plain_text import text_document
 from .planning import MIN_ANSWER_SCORE, Answer, Conversation, GivenConversation, default_turns, share_turns
-from .rows import InputError
+from .processing import as_rows
+from .rows import InputError, Row, check_rows
+from .search import generation_settings
 from .segmentation import Span
 
 # About this many conversations advance together, which bounds memory however much text there is.
 CONVERSATIONS_AT_ONCE = 64
 # Scoring every span takes much memory, and on a CPU a larger batch is no quicker.
 SELECTION_BATCH_SIZE = 4
+# At most this many of an answer's questions are checked.
+CHECKS_PER_ANSWER = 2
+# Rewarding length brings questions closer to people's, by BLEU, but garbles more of them.
+LENGTH_PENALTY = 0.0
+CANNOT_CHECK = "this model cannot check questions: it was trained without 'answers_questions'"
 
 Text = str | Document
 
@@ -35,14 +44,22 @@ class Block:
     given: list[list[Span]] | None = None
 
 
+class Trial(NamedTuple):
+    """A conversation's next answer, and the questions for it that have not been checked, best first."""
+
+    talk: Conversation
+    answer: Answer
+    questions: Iterator[str]
+
+
 class AskPipeline(RowPipeline):
     """Turns a document into conversations: one if it is short, else one or more for each section.
 
     A conversation is `{"section", "passage", "turns": [{"question", "answer", "answer_start", "evidence", "score"}]}`.
-    `turns` counts per document, and defaults to one for each 50 words. There are fewer if the text has too little to
-    ask about. `answers` are asked for instead, if they are given. With `standalone`, no question leans on another. A
-    document is plain text or what `read_document` returns, and a list of them gives a list of results. Other keyword
-    arguments go to `generate()`.
+    `turns` counts per document, and defaults to one for each 30 words. There are fewer if too few questions reach
+    `min_score`, the probability that they lead back to their answers. `answers` are asked for instead, if they are
+    given. With `standalone`, no question leans on another. A document is plain text or what `read_document` returns,
+    and a list of them gives a list of results. Other keyword arguments go to `generate()`.
 
     Example:
         >>> ask = nextturn.pipeline("ask")
@@ -80,6 +97,7 @@ class AskPipeline(RowPipeline):
         turns = self._forward_params.get("turns") if turns is None else turns
         if turns is not None and (type(turns) is not int or turns < 1):
             raise InputError(f"turns must be a whole number, 1 or more, not {turns!r}")
+        self.check_min_score(kwargs.get("min_score", self._forward_params.get("min_score")))
 
         owed: Counter[int] = Counter()  # what a block cannot use passes to the document's next
 
@@ -100,6 +118,22 @@ class AskPipeline(RowPipeline):
                     yield from finish(waiting)
                     waiting = []
         yield from finish(waiting)
+
+    def check_min_score(self, min_score: Any) -> None:
+        if min_score is None:
+            return
+        if isinstance(min_score, bool) or not isinstance(min_score, Real) or not 0 <= float(min_score) <= 1:
+            raise InputError(f"min_score must be a number from 0 to 1, not {min_score!r}")
+        if min_score and self.model.answer_head is None:
+            raise InputError(CANNOT_CHECK)
+
+    def check(self, rows: Row | Iterable[Row], batch_size: int | None = None) -> list[float]:
+        """For each row, the probability that the question in `target` leads back to `answer`. It is a turn's score."""
+        if self.model.answer_head is None:
+            raise InputError(CANNOT_CHECK)
+        rows = as_rows(rows)
+        check_rows(rows, ["passage", "answer", "target"])
+        return self.share_out(lambda share: Checker(self, batch_size)(share), rows)
 
     def find_answers(self, passages: Sequence[str], batch_size: int | None = None) -> list[list[Answer]]:
         """The spans of each passage that are worth asking about. They may overlap."""
@@ -127,9 +161,16 @@ class AskPipeline(RowPipeline):
         return {"blocks": blocks}
 
     def _forward(
-        self, inputs: dict[str, Any], batch_size: int | None, standalone: bool = False, **generate_kwargs: Any
+        self,
+        inputs: dict[str, Any],
+        batch_size: int | None,
+        standalone: bool = False,
+        min_score: float | None = None,
+        **generate_kwargs: Any,
     ) -> dict[str, Any]:
         generate_kwargs.pop("turns", None)  # the blocks have it
+        if generation_settings(self.model, generate_kwargs).get("num_beams", 1) > 1:
+            generate_kwargs.setdefault("length_penalty", LENGTH_PENALTY)
         texts = [passage.text for block in inputs["blocks"] if block.given is None for passage in block.passages]
         found = iter(self.find_answers(texts, batch_size))
         talks: list[Conversation] = []
@@ -145,10 +186,14 @@ class AskPipeline(RowPipeline):
                 talks += map(GivenConversation, texts, answers, map(len, answers), repeat(standalone))
 
         def hold(talks: Sequence[Conversation]) -> Sequence[Conversation]:
+            checker = None if self.model.answer_head is None else Checker(self, batch_size)
             while steps := [(talk, plan[0]) for talk in talks if (plan := talk.plan())]:
                 written = self.write_turns([talk.row(answer) for talk, answer in steps], batch_size, **generate_kwargs)
-                for (talk, answer), candidates in zip(steps, written, strict=True):
-                    talk.add(answer, candidates.sound())
+                trials = [
+                    Trial(talk, answer, islice(talk.suitable(answer, candidates.sound()), CHECKS_PER_ANSWER))
+                    for (talk, answer), candidates in zip(steps, written, strict=True)
+                ]
+                settle(trials, checker, min_score)
             return talks
 
         return {**inputs, "talks": self.share_out(hold, talks, **generate_kwargs)}
@@ -160,6 +205,25 @@ class AskPipeline(RowPipeline):
             for (document, section), talk in zip(places, outputs["talks"], strict=True)
             if talk.turns
         ]
+
+
+def settle(trials: list[Trial], checker: Checker | None, min_score: float | None) -> None:
+    """Give each conversation its first question that passes, or skip its answer. With no checker, all pass."""
+    while trials:
+        asked = []
+        for trial in trials:
+            if (question := next(trial.questions, None)) is None:
+                trial.talk.skip(trial.answer)
+            else:
+                asked.append((trial, question))
+        rows = [{**trial.talk.row(trial.answer), "target": question} for trial, question in asked]
+        scores = checker(rows) if checker else [trial.answer.score for trial, _ in asked]
+        trials = []
+        for (trial, question), score in zip(asked, scores, strict=True):
+            if checker and score < (trial.talk.default_min_score if min_score is None else min_score):
+                trials.append(trial)
+            else:
+                trial.talk.add(trial.answer, question, score)
 
 
 def split_blocks(index: int, document: Document, turns: int | None) -> Iterator[Block]:

@@ -11,8 +11,9 @@ from typing import Any
 import torch
 from transformers import BatchFeature, Pipeline
 
+from .chunking import Features
 from .engines import Engine, fastest_engine, fingerprint
-from .processing import Features, NextTurnProcessor, Source
+from .processing import NextTurnProcessor, Source
 from .rows import InputError, Row
 from .search import generation_settings, is_fast
 from .workers import Item, Result, count_workers, spread

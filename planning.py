@@ -2,21 +2,22 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from heapq import heappop, heappush
 from typing import Any, NamedTuple
 
-from .segmentation import FUNCTION_WORDS, Span, is_well_formed, split_sentences, split_words, word_keys
+from .segmentation import Span, content_keys, is_well_formed, split_sentences, word_keys
+from .wording import has_referent, stands_alone, stutters
 
-WORDS_PER_TURN = 50
+WORDS_PER_TURN = 30
 MIN_DEFAULT_TURNS = 5
 # Below this probability a span is not worth a question, however many turns are wanted.
 MIN_ANSWER_SCORE = 0.01
-# Each answer taken from a sentence multiplies the score of the sentence's other spans by this.
-SAME_SENTENCE_DISCOUNT = 0.5
-PRONOUNS = frozenset(["he", "her", "him", "his", "it", "its", "she", "their", "them", "they"])
-POINTING_WORDS = frozenset(["also", "another", "else", "other", "these", "this", "those", "then", "too"])
+# Each answer taken from a stretch multiplies the score of the stretch's other spans by this.
+SAME_STRETCH_DISCOUNT = 0.3
+# How many answers may be given up: so many for each turn that is wanted, and a few more.
+FAILURES_PER_TURN, SPARE_FAILURES = 2, 4
 
 
 class Answer(NamedTuple):
@@ -40,27 +41,19 @@ def share_turns(turns: int, sizes: Sequence[float]) -> list[int]:
     return shares
 
 
-def content_keys(text: str) -> frozenset[str]:
-    return frozenset(word_keys(text)) - FUNCTION_WORDS
-
-
 @lru_cache(maxsize=4096)
 def answer_keys(text: str) -> frozenset[str]:
     """What an answer says, which is nothing if it is malformed."""
     return content_keys(text) if is_well_formed(text) else frozenset()
 
 
-def stands_alone(question: str, least_content: int) -> bool:
-    """Whether a question names its subject. A pronoun may only follow a name, and a name is content enough."""
-    words = [word for word in split_words(question) if not word.is_mark]
-    keys = [word.key for word in words]
-    names = [place for place, word in enumerate(words) if place and question[word.start].isupper() and word.key != "i"]
-    points_back = PRONOUNS.intersection(keys[: names[0]] if names else keys) or POINTING_WORDS.intersection(keys)
-    return not points_back and keys[-1:] != ["that"] and (bool(names) or len(content_keys(question)) >= least_content)
-
-
 class Conversation:
-    """A conversation about one passage, as it grows turn by turn. If it is `standalone`, each turn is like a first."""
+    """A conversation about one passage, as it grows turn by turn. If it is `standalone`, each turn is like a first.
+
+    The passage is divided into one stretch for each turn, so that the turns cover it and failures take bounded time.
+    """
+
+    default_min_score = 0.85
 
     def __init__(self, passage: str, answers: Iterable[Answer], length: int, standalone: bool = False) -> None:
         self.passage, self.length, self.standalone = passage, length, standalone
@@ -68,11 +61,15 @@ class Conversation:
         self.open = list(answers)
         self.asked: list[Answer] = []
         self.planned: list[Answer] = []
+        self.failures = 0
         self.questions: list[list[str]] = []
         self.turns: list[dict[str, Any]] = []
 
-    def sentence_at(self, offset: int) -> Span:
-        return self.sentences[bisect_right(self.sentences, offset, key=lambda sentence: sentence.start) - 1]
+    def sentence_number(self, offset: int) -> int:
+        return bisect_right(self.sentences, offset, key=lambda sentence: sentence.start) - 1
+
+    def stretch(self, answer: Answer) -> int:
+        return answer.span.start * self.length // len(self.passage)
 
     def content(self, answer: Answer) -> frozenset[str]:
         return answer_keys(answer.span.of(self.passage))
@@ -92,24 +89,31 @@ class Conversation:
         return self.planned
 
     def choose(self) -> list[Answer]:
-        taken = Counter(self.sentence_at(answer.span.start) for answer in self.asked)
+        taken = Counter(map(self.stretch, self.asked))
         chosen: list[Answer] = []
         # Discounts only grow, so an answer's is brought up to date when it comes to the top.
         queue = sorted((-answer.score, 0, answer) for answer in self.open)
         while queue and len(self.asked) + len(chosen) < self.length:
             _, counted, answer = heappop(queue)
-            sentence = self.sentence_at(answer.span.start)
-            if counted < taken[sentence]:
-                heappush(queue, (-answer.score * SAME_SENTENCE_DISCOUNT ** taken[sentence], taken[sentence], answer))
+            stretch = self.stretch(answer)
+            if counted < taken[stretch]:
+                heappush(queue, (-answer.score * SAME_STRETCH_DISCOUNT ** taken[stretch], taken[stretch], answer))
             elif self.fits(answer, self.asked + chosen):
                 chosen.append(answer)
-                taken[sentence] += 1
+                taken[stretch] += 1
         return sorted(chosen)
+
+    def history(self) -> list[str]:
+        return [] if self.standalone else [turn[key] for turn in self.turns for key in ("question", "answer")]
+
+    def evidence(self, answer: Answer) -> str:
+        first, last = (self.sentences[self.sentence_number(at)] for at in (answer.span.start, answer.span.end - 1))
+        return self.passage[first.start : last.end]
 
     def row(self, answer: Answer) -> dict[str, Any]:
         return {
             "passage": self.passage,
-            "history": [] if self.standalone else [turn[key] for turn in self.turns for key in ("question", "answer")],
+            "history": self.history(),
             "answer": answer.span.of(self.passage),
             "answer_start": answer.span.start,
         }
@@ -119,18 +123,23 @@ class Conversation:
         said = self.content(answer)
         return word_keys(question) not in self.questions and not (said and said <= content_keys(question))
 
-    def is_clear(self, question: str) -> bool:
-        return stands_alone(question, 2) if self.standalone else bool(self.turns) or stands_alone(question, 1)
+    def is_clear(self, answer: Answer, question: str) -> bool:
+        if stutters(question):
+            return False
+        if self.standalone:
+            return stands_alone(question, 2)
+        if stands_alone(question, 1):
+            return True
+        if not self.asked:
+            return False
+        distance = self.sentence_number(answer.span.start) - self.sentence_number(self.asked[-1].span.start)
+        return has_referent(question, self.history(), self.evidence(answer), distance)
 
-    def pick(self, answer: Answer, questions: Iterable[str]) -> str | None:
-        return next((each for each in questions if self.is_new(answer, each) and self.is_clear(each)), None)
+    def suitable(self, answer: Answer, questions: Iterable[str]) -> Iterator[str]:
+        """Those of `questions` that could come next."""
+        return (each for each in questions if self.is_new(answer, each) and self.is_clear(answer, each))
 
-    def add(self, answer: Answer, questions: Iterable[str]) -> None:
-        """Add a turn with the best of `questions` that will do. If none will, plan anew."""
-        if (question := self.pick(answer, questions)) is None:
-            self.open, self.planned = [other for other in self.open if not other.span.overlaps(answer.span)], []
-            return
-        first, last = self.sentence_at(answer.span.start), self.sentence_at(answer.span.end - 1)
+    def add(self, answer: Answer, question: str, score: float) -> None:
         self.asked.append(answer)
         self.questions.append(word_keys(question))
         self.turns.append(
@@ -138,20 +147,33 @@ class Conversation:
                 "question": question,
                 "answer": answer.span.of(self.passage),
                 "answer_start": answer.span.start,
-                "evidence": self.passage[first.start : last.end],
-                "score": round(answer.score, 4),
+                "evidence": self.evidence(answer),
+                "score": round(score, 4),
             }
         )
         self.open = [other for other in self.open if other.span > answer.span]
         self.planned = [other for other in self.planned if other.span > answer.span]
 
+    def skip(self, answer: Answer) -> None:
+        """Give an answer up and plan anew. Once the failures allowed so far are spent, move on to a later stretch."""
+        self.failures += 1
+        first = (self.failures - SPARE_FAILURES) // FAILURES_PER_TURN
+        self.open = [each for each in self.open if not each.span.overlaps(answer.span) and self.stretch(each) >= first]
+        self.planned = []
+
 
 class GivenConversation(Conversation):
-    """A conversation whose answers the user chose. No other can stand in for one, so a weaker opening is accepted."""
+    """A conversation whose answers the user chose. No other can stand in for one, so weaker questions are accepted."""
+
+    default_min_score = 0.2
 
     def choose(self) -> list[Answer]:
         return sorted(self.open)
 
-    def pick(self, answer: Answer, questions: Iterable[str]) -> str | None:
+    def suitable(self, answer: Answer, questions: Iterable[str]) -> Iterator[str]:
         new = [each for each in questions if self.is_new(answer, each)]
-        return super().pick(answer, new) or (new[0] if new and not self.standalone else None)
+        return iter(list(super().suitable(answer, new)) or ([] if self.standalone else new))
+
+    def skip(self, answer: Answer) -> None:
+        self.open.remove(answer)
+        self.planned = []

@@ -9,19 +9,21 @@ import torch
 from transformers import BatchFeature, PreTrainedTokenizerBase, ProcessorMixin
 
 from .casing import Prose, taught_forms, usual_forms
+from .chunking import Chunk, Features, candidate_spans
 from .configuration import Bert2TransConfig
 from .locating import Match, conversation_position, locate_answer
 from .modeling_heads import IGNORE
-from .pieces import Pieces, candidate_spans, join_pieces, split_pieces
+from .pieces import Pieces, join_pieces, split_pieces
 from .rows import Row, check_row
-from .segmentation import Span, fold, is_well_formed
+from .segmentation import FUNCTION_WORDS, Span, fold, is_well_formed
 from .spelling import Speller
 
-Features = dict[str, np.ndarray]
 NO_ROLE, SPAN_ROLE, ANSWER_ROLE, NEWEST_TURN_ROLE = range(4)
 MAX_TURN_LENGTH = 128
-# Answer selection reads whole sentences, in chunks about as long as an input for a question.
+# The span heads read whole sentences, in chunks about as long as an input for a question.
 CHUNK_LENGTH = 112
+# A question is answered with this many turns before it.
+ANSWERING_TURNS = 4
 # How far around the window, in characters, the passage is consulted on whether a word is a name.
 SPELLING_REACH = 1500
 
@@ -40,18 +42,6 @@ class Source(NamedTuple):
     boundaries: np.ndarray
     window: Span
     match: Match | None
-
-
-class Chunk(NamedTuple):
-    """Part of a passage as the answer selection head reads it.
-
-    Attributes:
-        features: The encoder's inputs.
-        spans: `(source, max_answer_length, 2)`, each span's character offsets, or -1 where it is no candidate.
-    """
-
-    features: Features
-    spans: np.ndarray
 
 
 class NextTurnProcessor(ProcessorMixin):
@@ -124,7 +114,7 @@ class NextTurnProcessor(ProcessorMixin):
     def read(self, row: Row) -> Source:
         """Find a checked row's answer, and choose what the encoder sees."""
         text, history, answer = row.get("passage") or "", row.get("history") or [], row.get("answer")
-        dialogue, dialogue_roles, boundaries = self.lay_out_dialogue(history, answer)
+        dialogue, dialogue_roles, boundaries = self.lay_out_dialogue(history, answer, self.max_source_length // 2)
 
         passage, room = self.pieces(text), self.max_source_length - len(dialogue) - 3
         match = None if answer is None else locate_answer(text, answer, history, row.get("answer_start"))
@@ -144,15 +134,17 @@ class NextTurnProcessor(ProcessorMixin):
             match,
         )
 
-    def lay_out_dialogue(self, history: Sequence[str], answer: str | None) -> tuple[list[int], list[int], list[int]]:
-        """Ids, roles and boundary labels of the newest turns and the answer, in at most half of the input."""
+    def lay_out_dialogue(
+        self, history: Sequence[str], answer: str | None, limit: int
+    ) -> tuple[list[int], list[int], list[int]]:
+        """Ids, roles and boundary labels of the newest turns and the answer, in at most `limit` pieces."""
         newest_first = list(enumerate(self.newest_turns(history), NEWEST_TURN_ROLE))
         ids: list[int] = []
         roles: list[int] = []
         boundaries: list[int] = []
         for role, turn in newest_first if answer is None else [(ANSWER_ROLE, answer), *newest_first]:
             separator = [self.tokenizer.sep_token_id] if ids and self.history_mode == "sep" else []
-            room = self.max_source_length // 2 - len(ids) - len(separator)
+            room = limit - len(ids) - len(separator)
             if pieces := self.pieces(turn).ids[: max(0, min(room, MAX_TURN_LENGTH))]:
                 pieces += separator
                 ids[:0] = pieces
@@ -188,21 +180,26 @@ class NextTurnProcessor(ProcessorMixin):
         return {name: np.array(features[name], dtype=np.int32) for name in self.model_input_names}
 
     def chunks(self, text: str) -> Iterator[Chunk]:
-        """Cut a passage for answer selection."""
+        """Cut a passage for the span heads. The cuts depend on nothing but the text, so they give no answer away."""
         if self.max_answer_length is None:
             raise ValueError("answer selection needs `max_answer_length`")
-        limit = min(CHUNK_LENGTH, self.max_source_length - 3)
-        for ids, spans in candidate_spans(text, self.pieces(text), limit, self.max_answer_length):
+        limit = min(CHUNK_LENGTH, 2 * (self.max_source_length - 3) // 3)
+        for ids, spans, extent in candidate_spans(text, self.pieces(text), limit, self.max_answer_length):
             features = self.assemble(ids, [NO_ROLE] * len(ids), [], [])
-            yield Chunk(features, np.pad(spans, [(1, 2), (0, 0), (0, 0)], constant_values=-1))
+            yield Chunk(features, np.pad(spans, [(1, 2), (0, 0), (0, 0)], constant_values=-1), extent)
 
-    def encode_selection(self, passage: str, answers: Iterable[Span]) -> Iterator[Features]:
-        """Training examples for answer selection, from the spans of `passage` that people asked about."""
-        asked = np.array(list(answers)).reshape(-1, 2)
-        for features, spans in self.chunks(passage):
-            is_asked = (spans[:, :, None] == asked).all(-1).any(-1)
-            labels = np.where(spans[..., 0] < 0, IGNORE, is_asked).astype(np.int8)
-            yield {**features, "span_labels": labels, "labels": np.array([IGNORE], dtype=np.int32)}
+    def pose(self, chunk: Chunk, history: Sequence[str], question: str) -> Chunk:
+        """A chunk with a question for the answering head, which stands where the answer does when one is written.
+
+        A piece of the chunk that a turn has too gets that turn's role, so the encoder need not learn to match them.
+        """
+        passage = chunk.features["input_ids"][1:-2].tolist()
+        room = self.max_source_length - len(passage) - 3
+        dialogue, roles, _ = self.lay_out_dialogue(history[-ANSWERING_TURNS:], question, room)
+        role_of = {piece: role for piece, role in zip(dialogue, roles, strict=True) if piece not in self.commonplace}
+        features = self.assemble(passage, [role_of.get(piece, NO_ROLE) for piece in passage], dialogue, roles)
+        spans = np.pad(chunk.spans, [(0, len(dialogue)), (0, 0), (0, 0)], constant_values=-1)
+        return Chunk(features, spans, chunk.extent)
 
     def collate(self, batch: Sequence[Features], pad_to_multiple_of: int = 1) -> BatchFeature:
         """Pad examples into tensors. Labels that only some examples have are ignored for the others."""
@@ -281,6 +278,10 @@ class NextTurnProcessor(ProcessorMixin):
 
     def turns_read(self, row: Row) -> list[str]:
         return [row.get("answer") or "", *self.newest_turns(row.get("history") or [])]
+
+    @cached_property
+    def commonplace(self) -> frozenset[int]:
+        return frozenset(self.pieces(" ".join(["", *sorted(FUNCTION_WORDS), *"?.,'\"-"])).ids)
 
     @cached_property
     def unspoken(self) -> frozenset[int]:

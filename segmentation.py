@@ -1,6 +1,7 @@
 """Words and sentences of English text, as character spans."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import pairwise
@@ -31,6 +32,7 @@ FUNCTION_WORDS = frozenset(
     how if in into is it its many much not of on or s she so t than that the their them then there these they this to
     was were what when where which who whom whose why with would you""".split()  # noqa: SIM905
 )
+ARTICLES = frozenset(["a", "an", "the"])
 
 
 class Span(NamedTuple):
@@ -80,6 +82,15 @@ def split_keys(text: str) -> list[str]:
 def word_keys(text: str) -> list[str]:
     """The keys of the words, without punctuation."""
     return [key for key in split_keys(text) if not is_mark(key)]
+
+
+def content_keys(text: str) -> frozenset[str]:
+    return frozenset(word_keys(text)) - FUNCTION_WORDS
+
+
+def word_f1(text: str, other: str) -> float:
+    words, others = (Counter(key for key in word_keys(each) if key not in ARTICLES) for each in (text, other))
+    return 2 * (words & others).total() / max(1, words.total() + others.total())
 
 
 @lru_cache(maxsize=1024)

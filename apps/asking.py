@@ -25,6 +25,8 @@ from .writers import SUFFIXES, WRITERS, printable
 
 Record = dict[str, Any]
 BARREN = "found nothing to ask about; the model needs English prose"
+LOWER = "a lower --min-score may give more"
+UNSURE = f"found nothing to ask about that the model is sure of; {LOWER}"
 
 
 class Started(NamedTuple):
@@ -36,6 +38,7 @@ class Started(NamedTuple):
     name: str | None
     size: int
     wanted: int
+    answers: list[str]
 
 
 def model_digest(name: str) -> str:
@@ -86,8 +89,10 @@ class Run:
                 continue
             for note in notes:
                 self.notify(f"{source.place}: {note.message}")
-            wanted = sum(map(len, document.answers)) if document.answers is not None else self.args.turns or 0
-            started.append(Started(number, source.key, source.place, name, source.size, wanted))
+            given = zip(document.passages, document.answers or [], strict=False)
+            answers = [span.of(passage.text) for passage, spans in given for span in spans]
+            wanted = len(answers) if document.answers is not None else self.args.turns or 0
+            started.append(Started(number, source.key, source.place, name, source.size, wanted, answers))
             number += 1
             yield document
 
@@ -98,21 +103,25 @@ class Run:
         if (first := next(documents, None)) is None:  # a mistake is reported before a model is loaded
             return
         asker = pipeline("ask", args.model, args.dtype)
-        results = asker.stream_all(chain([first], documents), args.turns, standalone=args.standalone)
+        results = asker.stream_all(
+            chain([first], documents), args.turns, standalone=args.standalone, min_score=args.min_score
+        )
         for number, conversations in groupby(results, lambda result: result[0]):
             while (job := started.popleft()).number < number:
-                self.give_up(job.key, job.place, BARREN)
-            made, left = 0, job.size
+                self.give_up(job.key, job.place, UNSURE)
+            made, left = list[str](), job.size
             for _, conversation in conversations:
-                made += len(conversation["turns"])
+                made += [turn["answer"] for turn in conversation["turns"]]
                 self.bar.update(step := min(left, len(conversation["passage"])))
                 left -= step
                 yield job, {"source": job.name, **conversation}
             self.bar.update(left)
-            if made < job.wanted:
-                self.notify(f"{job.place}: {made} of {job.wanted} turns; the model found no more good, new questions")
+            if len(made) < job.wanted:
+                missed = ", ".join(repr(answer) for answer in job.answers if answer not in made)
+                reason = f"no good question for {missed}" if missed else "no more good, new questions"
+                self.notify(f"{job.place}: {len(made)} of {job.wanted} turns; the model found {reason}; {LOWER}")
         for job in started:
-            self.give_up(job.key, job.place, BARREN)
+            self.give_up(job.key, job.place, UNSURE)
 
     def write(self, placed: Iterable[tuple[str, Record]]) -> Iterator[str]:
         """The output's text, from each conversation with its document's place. It is nothing if there is none."""
@@ -137,6 +146,7 @@ class Run:
         """Do this process's share of what is left. The first process then writes the output, in the input's order."""
         settings = {f"--{name}": getattr(self.args, name) for name in ("dtype", "turns", "standalone")}
         settings |= {"--answers": self.answers, "--input-format": self.args.input_format}
+        settings["--min-score"] = self.args.min_score
         settings["model"] = model_digest(self.args.model or DEFAULT_MODEL)
         with naming(str(output)):
             journal = Journal(output, settings)

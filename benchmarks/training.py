@@ -57,7 +57,7 @@ def report(workload: Remote, folder: Path, args: Namespace) -> None:
     options += " --eval_strategy no --save_strategy no"
     paths = ["--dataset", folder / "rows.jsonl", "--output_dir", folder / "ours"]
     _, peak = run_command(
-        [sys.executable, ROOT / "train.py", ROOT / "recipes/bert2trans-coqa-small.yaml", *paths, *options.split()]
+        [sys.executable, ROOT / "train.py", ROOT / "recipes/bert2trans-coqa-questions.yaml", *paths, *options.split()]
     )
     ours = json.loads((folder / "ours/trainer_state.json").read_bytes())["log_history"][-1]["train_samples_per_second"]
     results = {"`train.py`": (ours, peak)}

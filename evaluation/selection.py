@@ -1,6 +1,5 @@
 """How well chosen answers match the spans that people asked about, beside a baseline with no model."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
@@ -8,13 +7,12 @@ import regex
 
 from ..locating import asked_spans
 from ..pipeline_ask import AskPipeline
-from ..planning import Conversation, content_keys
+from ..planning import Conversation
 from ..rows import Row
-from ..segmentation import FUNCTION_WORDS, Span, split_sentences, word_keys
+from ..segmentation import FUNCTION_WORDS, Span, content_keys, split_sentences, word_f1
 from .intervals import ratio_interval
 
 NAME_OR_NUMBER = regex.compile(r"\b\p{Lu}[\w-]+(?: \p{Lu}[\w-]*)*|\p{Sc}?\d+(?:[.,:]\d+)*%?")
-ARTICLES = {"a", "an", "the"}
 
 
 def names_and_numbers(passage: str) -> list[Span]:
@@ -34,11 +32,6 @@ def names_and_numbers(passage: str) -> list[Span]:
     return list(found.values())
 
 
-def word_f1(text: str, other: str) -> float:
-    words, others = (Counter(key for key in word_keys(t) if key not in ARTICLES) for t in (text, other))
-    return 2 * (words & others).total() / max(1, words.total() + others.total())
-
-
 def agreement(passage: str, chosen: Iterable[Span], asked: Collection[Span]) -> tuple[int, float]:
     """How many chosen spans have the words of an asked one, and the sum of their best word F1s."""
     best = [max(word_f1(span.of(passage), true.of(passage)) for true in asked) for span in chosen]
@@ -51,7 +44,7 @@ def score_selection(ask: AskPipeline, rows: Sequence[Row], batch_size: int | Non
     Both choose the same number in a passage: as many as people asked about, or as many as the poorer side can offer.
     The interval is a 95% paired bootstrap over passages.
     """
-    asked = asked_spans(rows)
+    asked = {passage: {span for _, span in found} for passage, found in asked_spans(rows).items()}
     table = []
     for (passage, spans), answers in zip(asked.items(), ask.find_answers(list(asked), batch_size), strict=True):
         baseline = names_and_numbers(passage)[: len(spans)]

@@ -1,4 +1,4 @@
-# The built-in question model without RACE and MCTest, whose terms restrict commercial use.
+# The question model in one stage, without RACE and MCTest, whose terms restrict commercial use.
 output_dir: runs/bert2trans-coqa-commercial
 dataset: coqa-commercial
 
@@ -17,6 +17,8 @@ shortlist_size: 6000
 output_reads_state: true
 max_answer_length: 12
 selection_loss_weight: 0.5
+answers_questions: true
+answering_loss_weight: 2.0
 
 num_train_epochs: 4
 per_device_train_batch_size: 32

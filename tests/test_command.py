@@ -50,6 +50,15 @@ def test_too_few_turns_are_explained(run):
     assert f"shop.txt: {made} of 25 turns" in err
 
 
+def test_a_given_answer_that_gets_no_question_is_named(run, monkeypatch):
+    monkeypatch.setattr("nextturn.checking.Checker.__call__", lambda _, rows: [row["answer"] == "1998" for row in rows])
+    Path("answers.txt").write_text("1998\nbiscuit\n")
+    assert (
+        "1 of 2 turns; the model found no good question for 'Biscuit'"
+        in run("ask", "shop.txt", "--answers", "answers.txt").err
+    )
+
+
 def test_scores_are_strict_json(run):
     Path("rows.jsonl").write_text(json.dumps({**ROW, "target": "Which polynomials?"}))
     assert json.loads(run("evaluate", "rows.jsonl").out)["word_perplexity"] is None
@@ -83,6 +92,7 @@ def test_predict_then_evaluate(run):
         ("ask shop.txt --output bad", b"precious", "bad: it already exists"),
         ("ask shop.txt --trns 3", b"", "unknown option --trns; did you mean --turns?"),
         ("ask shop.txt --turns 0", b"", "1 or more"),
+        ("ask shop.txt --min-score 80", b"", "from 0 to 1"),
         ("ask shop.txt --format json", b"", "'jsonl'"),
         ("ask shop.txt --model bert2trans-small", b"", "the nearest built-in is 'bert2trans-coqa-small'"),
         ("ask shop.txt --model runs/mine", b"", "there is no such folder"),

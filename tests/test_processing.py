@@ -5,7 +5,6 @@ from transformers import RobertaTokenizer
 
 from nextturn import InputError, NextTurnProcessor
 from nextturn.configuration import HISTORY_MODES
-from nextturn.segmentation import Span
 
 ROW = {"passage": "Owls hunt at night.", "history": ["Who hunts?", "Owls"], "answer": "at night", "target": "When?"}
 
@@ -64,9 +63,6 @@ def test_selection_candidates_are_whole_words_of_one_sentence(processor):
     found = {text[start:end] for start, end in chunk.spans.reshape(-1, 2).tolist() if start >= 0}
     first = {"Brandvold", "Brandvold bakes", "Brandvold bakes.", "bakes", "bakes.", "."}
     assert found == first | {"Owls", "Owls hunt", "hunt"}
-    [example] = processor.encode_selection(text, [Span(17, 21)])
-    assert chunk.spans[example["span_labels"] == 1].tolist() == [[17, 21]]
-    assert (example["span_labels"] == 0).sum() == 8
 
 
 def test_batch_decode_pairs_sequences_with_their_rows(processor):

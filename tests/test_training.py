@@ -20,6 +20,7 @@ from nextturn.trainers import cpu
 from nextturn.trainers.float8 import FLOAT8, dithered
 from nextturn.trainers.joint import JointTrainer, JointTrainingArguments
 from nextturn.trainers.sampling import SimilarLengthSampler
+from nextturn_command import main as command
 
 ROOT = Path(__file__).parents[1]
 
@@ -40,6 +41,7 @@ def recipe(tmp_path, processor, rows):
         "output_dir": str(tmp_path / "run"),
         "shortlist_size": 50,
         "max_answer_length": 3,
+        "answers_questions": True,
         "per_device_train_batch_size": 4,
         "learning_rate": "1e-2",
         "max_steps": 10,
@@ -70,7 +72,7 @@ def test_launch_logs_each_loss_and_saves_a_working_model(recipe, tmp_path, rows)
     validation = ["--validation_file", tmp_path / "rows.jsonl", "--eval_strategy", "steps"]
     subprocess.run([*launch, *validation, "--float8", "true"], check=True)
     _, first_eval, last, last_eval, _ = json.loads((tmp_path / "run/trainer_state.json").read_text())["log_history"]
-    assert {"generation_loss", "boundary_loss", "selection_loss", "perplexity"} < last.keys()
+    assert {"generation_loss", "boundary_loss", "selection_loss", "answering_loss", "perplexity"} < last.keys()
     assert last_eval["eval_perplexity"] < first_eval["eval_perplexity"]
     assert torch.float8_e4m3fn in {weight.dtype for weight in load_file(tmp_path / "run/model.safetensors").values()}
     assert nextturn.pipeline("next-turn", tmp_path / "run")(rows[0])["prediction"]
@@ -148,6 +150,18 @@ def test_fine_tuning_adds_new_words_to_the_shortlist(tmp_path):
     assert nextturn.load(tmp_path)[0].copy_head.shortlist.tolist() == [*before, piece]
 
 
+def test_the_fine_tuning_example_improves_on_the_built_in_model(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    main(["examples/help-desk.yaml", "--output_dir", str(tmp_path)])
+    scores = []
+    for model in ("bert2trans-coqa-small", str(tmp_path)):
+        capsys.readouterr()
+        columns = ["--columns", "passage=text", "--columns", "target=question"]
+        command(["evaluate", "examples/help-desk-validation.csv", "--model", model, "--dtype", "float32", *columns])
+        scores.append(json.loads(capsys.readouterr().out)["bleu_4"])
+    assert scores[1] > scores[0] + 10
+
+
 @pytest.mark.parametrize("labelled", [True, False])
 def test_predict_keeps_the_rows_order(tiny, rows, tmp_path, labelled):
     model, processor = tiny()
@@ -170,6 +184,10 @@ def test_predict_keeps_the_rows_order(tiny, rows, tmp_path, labelled):
         ("model: bert2trans-coqa-small", [], "'encoder' describes a new model"),
         ("max_source_length: 1024", [], "the encoder's limit, 512"),
         ("", ["--answer_window", "[48,"], "answer_window"),
+        ("task_shares: [1, 1]", [], "for each of generation, selection, answering"),
+        ("max_answer_length: none", [], "answers_questions needs max_answer_length"),
+        ("extend_shortlist: false", [], "a new model has no shortlist"),
+        ("task_shares: [0, 0, 1]", ["--answers_questions", "false"], "nothing to train on"),
         ("label_smoothing_factor: 0.1", [], "cannot be changed"),
         ("resume_from_checkpoint: nowhere", [], "not a whole checkpoint"),
         ("eval_strategy: epoch", ["--max_validation_rows", "0"], "needs validation rows"),

@@ -1,9 +1,10 @@
-"""The joint trainer: generation, turn boundaries and answer selection in one run."""
+"""The joint trainer: generation, turn boundaries, answer selection and answering in one run."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,14 @@ from torch.utils.data import DataLoader
 from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments
 from transformers.trainer_utils import EvalLoopOutput
 
+from ..chunking import Features
 from ..datasets_scripts.records import all_rows
-from ..locating import asked_spans
 from ..modeling_bert2trans import Bert2TransModel
-from ..processing import Features, NextTurnProcessor
-from ..rows import Row, check_rows
+from ..processing import NextTurnProcessor
+from ..rows import InputError, Row, check_rows
 from . import cpu
 from .arguments import choose_hardware, option
+from .examples import TASKS, mix_tasks, rank_target_pieces, task_examples
 from .losses import LossTotals
 from .sampling import SimilarLengthSampler
 
@@ -35,6 +37,11 @@ class JointTrainingArguments(Seq2SeqTrainingArguments):
         "Batch targets of similar length too, which is quicker where they vary much. Raise max_grad_norm with it: "
         "clipping every step would make short turns count for more than long ones.",
     )
+    extend_shortlist: bool = option(True, "Let the model generate the targets' pieces. A new model needs it.")
+    task_shares: list[float] = field(
+        default_factory=lambda: [1.0] * len(TASKS),
+        metadata={"help": f"The share of each task's examples to train on: {', '.join(TASKS)}."},
+    )
     bf16: bool | None = field(default=None, metadata={"help": "Mixed precision. Default: where the hardware has it."})
     remove_unused_columns: bool = False
     predict_with_generate: bool = True
@@ -43,32 +50,11 @@ class JointTrainingArguments(Seq2SeqTrainingArguments):
         for name in ("label_smoothing_factor", "train_sampling_strategy", "predict_with_generate"):
             if getattr(self, name) != getattr(JointTrainingArguments, name):
                 raise ValueError(f"{name} cannot be changed for this trainer")
+        shares = self.task_shares
+        if len(shares) != len(TASKS) or min(shares) < 0 or not 0 < max(shares) <= 1:
+            raise ValueError(f"task_shares must be a share from 0 to 1 for each of {', '.join(TASKS)}, not all 0")
         choose_hardware(self)
         super().__post_init__()
-
-
-def encode_rows(
-    processor: NextTurnProcessor, rows: Sequence[Row], selection: bool = True, required: Sequence[str] = ()
-) -> list[Features]:
-    """An example for each row and, if the model selects answers, for each chunk of their passages."""
-    check_rows(rows, required)
-    examples = [processor.encode(row) for row in rows]
-    if selection and processor.max_answer_length:
-        for passage, spans in asked_spans(rows).items():
-            examples += processor.encode_selection(passage, spans)
-    return examples
-
-
-def rank_target_pieces(examples: Iterable[Features], processor: NextTurnProcessor) -> list[int]:
-    """The targets' pieces: first those that most often cannot be copied, then the commonest."""
-    uncopyable: Counter[int] = Counter()
-    total: Counter[int] = Counter()
-    for example in examples:
-        pieces = set(example["labels"].tolist()) - processor.unspoken
-        total.update(pieces)
-        uncopyable.update(pieces.difference(example["input_ids"].tolist()))
-    ranked = sorted(total, key=lambda piece: (-uncopyable[piece], -total[piece], piece))
-    return [processor.tokenizer.sep_token_id, *ranked]
 
 
 class JointTrainer(Seq2SeqTrainer):
@@ -92,11 +78,18 @@ class JointTrainer(Seq2SeqTrainer):
         examples = None
         if train_dataset is not None:
             rows = all_rows(train_dataset)
-            examples = encode_rows(processing_class, rows, required=["target"])
+            check_rows(rows, ["target"])
+            tasks = task_examples(processing_class, rows, model.config.answers_questions)
+            examples = mix_tasks(tasks, args.task_shares, args.seed)
+            if not examples:
+                raise InputError("there is nothing to train on: no rows, or none that task_shares keeps")
             if limit := model.generation_config.max_new_tokens:  # let it write turns as long as nearly any target
-                lengths = [len(example["labels"]) for example in examples]
+                lengths = [len(example["labels"]) for example in tasks["generation"]]
                 model.generation_config.max_new_tokens = max(limit, int(np.quantile(lengths, 0.99)))
-            model.extend_shortlist(rank_target_pieces(examples, processing_class))
+            if args.extend_shortlist:
+                model.extend_shortlist(rank_target_pieces(tasks["generation"], processing_class))
+            elif (model.copy_head.shortlist == model.config.pad_token_id).all():
+                raise InputError("a new model has no shortlist yet, so it needs extend_shortlist")
             processing_class.learn_casing(rows)
         if args.use_cpu:
             cpu.tune_model(model, bool(args.bf16))
@@ -136,12 +129,18 @@ class JointTrainer(Seq2SeqTrainer):
         if isinstance(eval_dataset, str):
             eval_dataset = self.eval_dataset[eval_dataset]
         rows = all_rows(self.eval_dataset if eval_dataset is None else eval_dataset)
-        # Predictions must line up with the rows, so selection examples join only where none are kept.
-        selection = self.compute_metrics is None
-        return super().get_eval_dataloader(encode_rows(self.processing_class, rows, selection))
+        if self.compute_metrics is not None:  # predictions must line up with the rows
+            return super().get_eval_dataloader(self.encode_rows(rows))
+        check_rows(rows)
+        tasks = task_examples(self.processing_class, rows, self.model.config.answers_questions)
+        return super().get_eval_dataloader(list(chain(*tasks.values())))
 
     def get_test_dataloader(self, test_dataset: Iterable[Row]) -> DataLoader:
-        return super().get_test_dataloader(encode_rows(self.processing_class, list(test_dataset), selection=False))
+        return super().get_test_dataloader(self.encode_rows(list(test_dataset)))
+
+    def encode_rows(self, rows: list[Row]) -> list[Features]:
+        check_rows(rows)
+        return [self.processing_class.encode(row) for row in rows]
 
     def create_optimizer(self, model: torch.nn.Module | None = None) -> torch.optim.Optimizer:
         if self.optimizer is None:

@@ -9,7 +9,12 @@ from accelerate import Accelerator
 from ..modeling_bert2trans import Bert2TransOutput
 from ..modeling_heads import IGNORE, producible
 
-LABELS = {"generation_loss": "labels", "boundary_loss": "boundary_labels", "selection_loss": "span_labels"}
+LABELS = {
+    "generation_loss": "labels",
+    "boundary_loss": "boundary_labels",
+    "selection_loss": "span_labels",
+    "answering_loss": "answer_labels",
+}
 NAMES = (*LABELS, "perplexity")
 
 

@@ -109,7 +109,8 @@ def load_rows(recipe: Recipe, validates: bool) -> tuple[list[Row], list[Row]]:
     required = [] if isinstance(recipe, SelfPlayRecipe) else ["target"]
     if is_corpus(recipe.dataset):
         corpus = load_corpus(recipe.dataset, recipe.data_dir)
-        train, validation = corpus["train"].to_list(), corpus["validation"].to_list()
+        train = [row for row in corpus["train"].to_list() if row["target"]]  # one turn of CMU_DoG is blank
+        validation = corpus["validation"].to_list()
     elif validates and not recipe.validation_file:
         train, validation = hold_out(read_groups(recipe.dataset, required, columns))
     else:

@@ -13,6 +13,7 @@ DTYPE_HELP = "auto (the default) computes in int8 on a CPU; float32 starts soone
 BATCH_HELP = "rows in one pass through the model (default: 32, or fewer on many cores)"
 FILE_HELP = "a .txt, .md, .html, .pdf or .docx file, a folder of them, a .jsonl corpus, or - for standard input"
 COLUMNS_HELP = "your name for a row's field, as in --columns target=question; it can be given several times"
+MIN_SCORE_HELP = "how sure the model must be that a question leads to its answer (default: 0.85, or 0.2 for --answers)"
 FORMATS = ["text", "jsonl", "coqa", "messages", "csv", "html"]
 INPUT_FORMATS = ["txt", "md", "html", "pdf", "docx", "jsonl"]
 
@@ -30,6 +31,15 @@ def count(text: str) -> int:
     return int(text)
 
 
+def probability(text: str) -> float:
+    try:
+        if 0 <= float(text) <= 1:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"must be a number from 0 to 1, not {text!r}")
+
+
 def build_parsers() -> tuple[OneLineParser, dict[str, OneLineParser]]:
     parser = OneLineParser(prog="nextturn", description="Small models that write a conversation's next turn.")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -43,8 +53,9 @@ def build_parsers() -> tuple[OneLineParser, dict[str, OneLineParser]]:
     ask = command("ask", "Turn documents into question-and-answer conversations.")
     ask.add_argument("files", nargs="+", metavar="FILE", help=FILE_HELP)
     ask.add_argument(
-        "--turns", type=count, metavar="N", help="for each document (default: one per 50 words, at least 5)"
+        "--turns", type=count, metavar="N", help="for each document (default: one per 30 words, at least 5)"
     )
+    ask.add_argument("--min-score", type=probability, metavar="P", help=MIN_SCORE_HELP)
     ask.add_argument("--answers", metavar="FILE", help="ask for these answers, one on each line, and no others")
     ask.add_argument("--standalone", action="store_true", help="no question leans on an earlier one, for flash cards")
     ask.add_argument("--format", choices=FORMATS, help="(default: by the output's extension, or else text)")

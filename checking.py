@@ -1,0 +1,70 @@
+"""The checker: whether a question leads the answering head back to its answer."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+
+import numpy as np
+import torch
+from transformers import BatchFeature
+
+from .chunking import Chunk, chunk_with
+from .locating import locate_answer
+from .pipeline_base import RowPipeline
+from .rows import Row
+from .segmentation import Span, word_f1
+
+# A span with this word F1 is the same answer, cut a little differently.
+SAME_ANSWER_F1 = 0.5
+# Spans less likely than this are not compared with the answer.
+NEGLIGIBLE = 0.002
+
+
+def readings(chunk: Chunk, logits: torch.Tensor) -> Iterable[tuple[Span, float]]:
+    """The likely answers to a chunk's question, each with its probability. What is left is that of no answer."""
+    candidates = chunk.answer_candidates()
+    probabilities = logits[: len(candidates)][candidates].softmax(0).numpy()[1:]
+    likely = np.flatnonzero(probabilities > NEGLIGIBLE)
+    spans = chunk.spans[candidates][1:][likely]
+    return zip(map(Span._make, spans.tolist()), probabilities[likely].tolist(), strict=True)
+
+
+def confidence(passage: str, chunk: Chunk, answer: Span, logits: torch.Tensor) -> float:
+    """The probability of the spans that say what `answer` does. If it is too long to be one, its parts do."""
+    is_candidate = chunk.overlaps(answer).max() == 1
+
+    def is_same(span: Span) -> bool:
+        is_part = answer.start <= span.start and span.end <= answer.end
+        if span == answer or (is_part and not is_candidate):
+            return True
+        return word_f1(span.of(passage), answer.of(passage)) >= SAME_ANSWER_F1
+
+    return min(1.0, math.fsum(probability for span, probability in readings(chunk, logits) if is_same(span)))
+
+
+class Checker:
+    """Scores questions in a pipeline's engine. It keeps the chunks of the passages that it has seen."""
+
+    def __init__(self, pipeline: RowPipeline, batch_size: int | None) -> None:
+        self.pipeline, self.batch_size = pipeline, batch_size
+        self.chunks: Callable[[str], list[Chunk]] = cache(lambda passage: list(pipeline.processor.chunks(passage)))
+
+    def pose(self, row: Row) -> tuple[Chunk, Span] | None:
+        """The question with its answer's chunk, and the answer's place, if the passage has it."""
+        passage, history = row["passage"], row.get("history") or []
+        match = locate_answer(passage, row["answer"], history, row.get("answer_start"))
+        if match and match.f1 == 1 and (chunk := chunk_with(self.chunks(passage), match.span)):
+            return self.pipeline.processor.pose(chunk, history, row["target"]), match.span
+        return None
+
+    def logits(self, batch: BatchFeature) -> torch.Tensor:
+        return self.pipeline.model.score_answers(self.pipeline.engine.encode(batch)).cpu()
+
+    def __call__(self, rows: Sequence[Row]) -> list[float]:
+        """For each row, the probability that the question in `target` is answered with `answer`."""
+        posed = [(number, *found) for number, row in enumerate(rows) if (found := self.pose(row))]
+        scored = self.pipeline.map_batches(self.logits, [chunk.features for _, chunk, _ in posed], self.batch_size)
+        scores = [0.0] * len(rows)
+        for (number, chunk, answer), logits in zip(posed, scored, strict=True):
+            scores[number] = confidence(rows[number]["passage"], chunk, answer, logits)
+        return scores
