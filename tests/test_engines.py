@@ -66,8 +66,8 @@ def test_a_rows_batch_does_not_change_its_beams(write):
 def test_a_documents_neighbours_do_not_change_its_conversation(ask, monkeypatch):
     monkeypatch.setattr("nextturn.pipeline_ask.CONVERSATIONS_AT_ONCE", 2)
     documents = [EXAMPLE[:400], "?!", "\n".join([EXAMPLE] * 4), EXAMPLE[900:1500], EXAMPLE[1500:]]
-    together = ask(documents, turns=4)
-    assert together == [ask(document, turns=4) for document in documents]
+    together = ask(documents, turns=4, min_score=0.3)
+    assert together == [ask(document, turns=4, min_score=0.3) for document in documents]
     assert [sum(len(talk["turns"]) for talk in talks) for talks in together] == [4, 0, 4, 4, 4]
 
 

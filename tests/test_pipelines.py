@@ -77,7 +77,7 @@ def test_a_saved_pipeline_keeps_its_processor(write, tmp_path):
 
 
 def test_a_passage_with_nothing_to_ask_gives_its_turns_away(ask):
-    conversations = ask(Document([Passage("A table", "| - | - |\n" * 150), Passage("Prose", EXAMPLE)]), turns=10)
+    conversations = ask(Document([Passage("A table", "| - | - |\n" * 150), Passage("Prose", EXAMPLE)]), 10, min_score=0)
     assert [len(conversation["turns"]) for conversation in conversations] == [10]
 
 
@@ -95,7 +95,7 @@ def test_a_conversation(ask, turns, expected):
 
 
 def test_a_long_document_is_covered_to_its_end(ask):
-    conversations = ask("\n".join([EXAMPLE] * 3), turns=6)
+    conversations = ask("\n".join([EXAMPLE] * 3), turns=6, min_score=0)
     assert [conversation["section"] for conversation in conversations] == ["lines 1-17", "lines 19-35"]
     assert [len(conversation["turns"]) for conversation in conversations] == [3, 3]
 
@@ -121,7 +121,7 @@ def test_nothing_to_ask_about(ask):
 
 
 def test_flash_cards_lean_on_nothing(ask):
-    [conversation] = ask(EXAMPLE, 10, standalone=True)
+    [conversation] = ask(EXAMPLE, 10, standalone=True, min_score=0.5)
     assert len(conversation["turns"]) == 10
     assert all(stands_alone(turn["question"], 2) for turn in conversation["turns"])
 
