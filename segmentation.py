@@ -32,6 +32,7 @@ FUNCTION_WORDS = frozenset(
     how if in into is it its many much not of on or s she so t than that the their them then there these they this to
     was were what when where which who whom whose why with would you""".split()  # noqa: SIM905
 )
+GRAMMAR_WORDS = FUNCTION_WORDS | {"i"}
 ARTICLES = frozenset(["a", "an", "the"])
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .segmentation import FUNCTION_WORDS, content_keys, split_words, word_keys
+from .segmentation import GRAMMAR_WORDS, content_keys, split_words, word_keys
 
 PERSONAL_PRONOUNS = frozenset(["he", "her", "him", "his", "she"])
 PRONOUNS = PERSONAL_PRONOUNS | {"it", "its", "their", "them", "they"}
@@ -20,7 +20,7 @@ def stutters(question: str) -> bool:
 def names_in(text: str, is_question: bool) -> list[str]:
     """The keys of the capitalised words. A question's first word is so anyway."""
     words = [word for word in split_words(text) if not word.is_mark][is_question:]
-    return [word.key for word in words if text[word.start].isupper() and word.key not in FUNCTION_WORDS | {"i"}]
+    return [word.key for word in words if text[word.start].isupper() and word.key not in GRAMMAR_WORDS]
 
 
 def open_pronouns(question: str) -> frozenset[str]:

@@ -37,7 +37,6 @@ class Started(NamedTuple):
     place: str
     name: str | None
     size: int
-    wanted: int
     answers: list[str]
 
 
@@ -91,8 +90,7 @@ class Run:
                 self.notify(f"{source.place}: {note.message}")
             given = zip(document.passages, document.answers or [], strict=False)
             answers = [span.of(passage.text) for passage, spans in given for span in spans]
-            wanted = len(answers) if document.answers is not None else self.args.turns or 0
-            started.append(Started(number, source.key, source.place, name, source.size, wanted, answers))
+            started.append(Started(number, source.key, source.place, name, source.size, answers))
             number += 1
             yield document
 
@@ -116,10 +114,10 @@ class Run:
                 left -= step
                 yield job, {"source": job.name, **conversation}
             self.bar.update(left)
-            if len(made) < job.wanted:
+            if len(made) < (wanted := len(job.answers) or args.turns or 0):
                 missed = ", ".join(repr(answer) for answer in job.answers if answer not in made)
                 reason = f"no good question for {missed}" if missed else "no more good, new questions"
-                self.notify(f"{job.place}: {len(made)} of {job.wanted} turns; the model found {reason}; {LOWER}")
+                self.notify(f"{job.place}: {len(made)} of {wanted} turns; the model found {reason}; {LOWER}")
         for job in started:
             self.give_up(job.key, job.place, UNSURE)
 

@@ -17,14 +17,13 @@ import torch
 
 from ..evaluation.embedding import embed, frozen_encoder
 from ..rows import InputError, nearest
-from ..segmentation import FUNCTION_WORDS, closest_overlap, word_keys, word_set
+from ..segmentation import GRAMMAR_WORDS, closest_overlap, word_keys, word_set
 from .speakers import Conversation
 
 Reward = Callable[[Sequence[Conversation]], Iterable[float]]
 Rewards = Reward | str | Sequence[Reward | str] | Mapping[Any, float]
 # It is frozen: a policy that supplied its own representations could raise its reward by collapsing them.
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-REPEATABLE_WORDS = FUNCTION_WORDS | {"i"}
 DULL_REPLIES = (
     "I don't know.",
     "I don't think so.",
@@ -101,7 +100,7 @@ def variety(conversations: Sequence[Conversation]) -> list[float]:
 
 def no_stutter(conversations: Sequence[Conversation]) -> list[float]:
     """The share of the last turn's content words that it has not already used. From 0 to 1."""
-    contents = ([key for key in word_keys(turns[-1]) if key not in REPEATABLE_WORDS] for turns in conversations)
+    contents = ([key for key in word_keys(turns[-1]) if key not in GRAMMAR_WORDS] for turns in conversations)
     return [len(set(words)) / len(words) if words else 1 for words in contents]
 
 
