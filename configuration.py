@@ -25,6 +25,8 @@ class Bert2TransConfig(PreTrainedConfig):
         use_copy: Whether the decoder may copy from its input (eq. 9-10).
         shortlist_size: Number of pieces that can be generated without copying. `None` allows the whole vocabulary.
         output_reads_state: Whether eq. 8 reads the decoder state beside the attended state.
+        deliberation: Whether a first decoder drafts from the history, and a second rewrites from draft and passage.
+        max_draft_length: Most pieces in a draft.
         generation_loss_weight: The paper's lambda (eq. 13). Only `detect` has a boundary loss to weigh against.
         max_answer_length: Longest span, in pieces, that the answer selection head scores. `None` leaves the head out.
         selection_loss_weight: Weight of that head's loss.
@@ -49,6 +51,8 @@ class Bert2TransConfig(PreTrainedConfig):
     use_copy: bool = True
     shortlist_size: int | None = None
     output_reads_state: bool = False
+    deliberation: bool = False
+    max_draft_length: int = 24
     generation_loss_weight: float | int = 0.9
     max_answer_length: int | None = None
     selection_loss_weight: float | int = 0.5
@@ -76,6 +80,8 @@ class Bert2TransConfig(PreTrainedConfig):
         positions = getattr(self.encoder, "max_position_embeddings", self.max_source_length)
         if not 8 <= self.max_source_length <= positions:
             raise ValueError(f"max_source_length must be between 8 and the encoder's limit, {positions}")
+        if self.max_draft_length < 1:
+            raise ValueError("max_draft_length must be 1 or more")
         if not 0 <= self.generation_loss_weight <= 1:
             raise ValueError("generation_loss_weight must be between 0 and 1")
 

@@ -9,9 +9,9 @@ import torch
 from torch import nn
 
 from .exporting import Graph, replace_linears
-from .modeling_bert2trans import Bert2TransModel, SourceOutput
+from .modeling_bert2trans import SOURCE_INPUTS, Bert2TransModel, SourceOutput
 from .rows import first_line
-from .search import SOURCE_INPUTS, fast_generate
+from .search import fast_generate
 from .stepping import Step
 
 Inputs = Mapping[str, torch.Tensor]

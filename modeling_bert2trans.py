@@ -6,6 +6,8 @@ Role embeddings, the output shortlist and the two span heads are additions that 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any, Self
 
 import torch
@@ -15,15 +17,23 @@ from transformers.modeling_outputs import BaseModelOutput, Seq2SeqLMOutput
 from transformers.utils import can_return_tuple
 
 from .configuration import Bert2TransConfig
+from .modeling_deliberation import Drafter
 from .modeling_heads import IGNORE, CopyHead, NextPiece, SpanHead, answering_loss, selection_loss
 from .rows import InputError
+
+SOURCE_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "role_ids")
 
 
 @dataclass
 class SourceOutput(BaseModelOutput):
-    """The encoder's output. `source_ids` is here because `generate()` does not pass `input_ids` to decoder steps."""
+    """The encoder's output. `source_ids` is here because `generate()` does not pass `input_ids` to decoder steps.
+
+    `deliberate` appends a draft to the states and ids, and sets `source_mask` to what the second pass attends to.
+    """
 
     source_ids: torch.Tensor | None = None
+    source_mask: torch.Tensor | None = None
+    draft_ids: torch.Tensor | None = None
 
 
 @dataclass
@@ -32,21 +42,28 @@ class Bert2TransOutput(Seq2SeqLMOutput):
 
     Attributes:
         generation_loss: Eq. 12.
+        draft_loss: The same for the first pass of deliberation.
         boundary_loss: Eq. 11.
         selection_loss: Binary cross-entropy of the answer selection head.
         answering_loss: Cross-entropy of the answering head.
         label_log_probs: `(batch, steps)`, the log-probability of each label, and 0 at padding.
         boundary_logits: `(batch, source, 2)`, eq. 3 before the softmax.
-        copy_attention: `(batch, steps, source)`, W of eq. 7. Returned with `output_attentions`.
+        copy_attention: `(batch, steps, source)`, W of eq. 7, with a draft's pieces after the source's. Returned with
+            `output_attentions`.
+        copy_gate: `(batch, steps)`, 1 - P_gen of eq. 9. Returned with `output_attentions`.
+        draft_ids: `(batch, draft)`, what the first pass of deliberation wrote.
     """
 
     generation_loss: torch.Tensor | None = None
+    draft_loss: torch.Tensor | None = None
     boundary_loss: torch.Tensor | None = None
     selection_loss: torch.Tensor | None = None
     answering_loss: torch.Tensor | None = None
     label_log_probs: torch.Tensor | None = None
     boundary_logits: torch.Tensor | None = None
     copy_attention: torch.Tensor | None = None
+    copy_gate: torch.Tensor | None = None
+    draft_ids: torch.Tensor | None = None
 
 
 class SourceEncoder(nn.Module):
@@ -124,6 +141,8 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         words_name = next(name for name, module in self.named_modules() if module is words)
         self._tied_weights_keys = {"decoder.embeddings.word_embeddings.weight": f"{words_name}.weight"}
 
+        self.drafter = Drafter(config) if config.deliberation else None
+
         outputs = config.shortlist_size or words.num_embeddings
         self.copy_head = CopyHead(hidden_size, embedding_size, outputs, config.use_copy, self.output_reads())
         self.boundary_head = nn.Linear(hidden_size, 2, bias=False) if config.history_mode == "detect" else None
@@ -155,7 +174,8 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         model.encoder.backbone.load_state_dict({key: pretrained[key] for key in model.encoder.backbone.state_dict()})
         with torch.no_grad():
             if warm_start_decoder:
-                for key, weight in model.decoder.named_parameters():
+                drafting = model.drafter.decoder.named_parameters() if model.drafter else ()
+                for key, weight in chain(model.decoder.named_parameters(), drafting):
                     twin = pretrained.get(key.replace("crossattention", "attention"))
                     if twin is not None and twin.shape == weight.shape:
                         weight.copy_(twin)
@@ -223,12 +243,50 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         source: torch.Tensor,
         source_ids: torch.Tensor,
         source_mask: torch.Tensor,
+        decoder: BertModel | None = None,
         **kwargs: Any,
     ) -> tuple[NextPiece, Any]:
         """The distribution of the piece after each of `words`, and the output of the decoder, which takes `kwargs`."""
         kwargs.setdefault("encoder_attention_mask", source_mask)
-        decoded = self.decoder(inputs_embeds=self.widen(words), encoder_hidden_states=source, **kwargs)
+        decoded = (decoder or self.decoder)(inputs_embeds=self.widen(words), encoder_hidden_states=source, **kwargs)
         return self.copy_head(decoded.last_hidden_state, source, source_ids, source_mask), decoded
+
+    def first_pass(self, source: SourceOutput, mask: torch.Tensor, ids: torch.Tensor, **kwargs: Any) -> Any:
+        """`decode` by the drafter, over the history."""
+        assert self.drafter is not None
+        _, history_mask = self.drafter.split(source["source_ids"], mask)
+        states, words = source.last_hidden_state, self.get_input_embeddings()(ids)
+        return self.decode(words, states, source["source_ids"], history_mask, self.drafter.decoder, **kwargs)
+
+    def deliberate(self, source: SourceOutput, attention_mask: torch.Tensor | None = None) -> SourceOutput:
+        """What the decoder attends to: the source or, with deliberation, the passage and a draft.
+
+        The draft is written freely, in training and scoring too. One that followed the labels would give them away.
+        """
+        if self.drafter is None or source.draft_ids is not None:
+            return source
+        ids = source["source_ids"]
+        mask = torch.ones_like(ids) if attention_mask is None else attention_mask
+        first_pass = partial(self.first_pass, source, mask)
+        draft = self.drafter(first_pass, torch.full_like(ids[:, :1], self.config.decoder_start_token_id))
+        states = first_pass(draft, use_cache=False)[1].last_hidden_state
+        return SourceOutput(
+            last_hidden_state=torch.cat([source.last_hidden_state, states], dim=1),
+            source_ids=torch.cat([ids, draft], dim=1),
+            source_mask=torch.cat([self.drafter.split(ids, mask)[0], draft != self.config.pad_token_id], dim=1),
+            draft_ids=draft,
+        )
+
+    @torch.no_grad()
+    def generate(self, inputs: torch.Tensor | None = None, *args: Any, **kwargs: Any) -> Any:
+        """The library's `generate()`. With deliberation, it first drafts once for all beams and steps."""
+        if self.drafter is not None:
+            given = {name: kwargs.get(name) for name in SOURCE_INPUTS} | (
+                {} if inputs is None else {"input_ids": inputs}
+            )
+            source = kwargs.get("encoder_outputs") or self.encoder(**given)
+            kwargs["encoder_outputs"] = self.deliberate(source, given["attention_mask"])
+        return super().generate(inputs, *args, **kwargs)
 
     @can_return_tuple
     def forward(
@@ -267,9 +325,9 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         flags = {"output_attentions": output_attentions, "output_hidden_states": output_hidden_states}
         if encoder_outputs is None:
             encoder_outputs = self.encoder(input_ids, attention_mask, token_type_ids, role_ids, **flags)
-        source, source_ids = encoder_outputs.last_hidden_state, encoder_outputs["source_ids"]
+        source = encoder_outputs.last_hidden_state
         if attention_mask is None:
-            attention_mask = torch.ones_like(source_ids)
+            attention_mask = torch.ones_like(encoder_outputs["source_ids"])
         if decoder_input_ids is None:
             if labels is None:
                 raise ValueError("pass `labels` or `decoder_input_ids`, or call `generate()`")
@@ -279,11 +337,12 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         if skip_logits and labels is not None:
             writes = (labels != IGNORE).any(1)
             writes[0] = True  # every process must use the decoder's weights in every step
+        memory = self.deliberate(encoder_outputs, attention_mask)
         next_piece, decoded = self.decode(
             self.decoder.get_input_embeddings()(decoder_input_ids[writes]),
-            source[writes],
-            source_ids[writes],
-            attention_mask[writes],
+            memory.last_hidden_state[writes],
+            memory["source_ids"][writes],
+            memory.get("source_mask", attention_mask)[writes],
             attention_mask=None if decoder_attention_mask is None else decoder_attention_mask[writes],
             cache=cache,
             use_cache=labels is None if use_cache is None else use_cache,
@@ -299,6 +358,9 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
             label_log_probs[writes] = next_piece.log_probs_of(labels[writes], label_temperature)
             label_log_probs = label_log_probs.masked_fill(labels == IGNORE, 0)
             losses["generation_loss"] = -label_log_probs.sum() / rows  # eq. 12
+        if labels is not None and memory is not encoder_outputs:
+            drafted, _ = self.first_pass(encoder_outputs, attention_mask, decoder_input_ids, use_cache=False)
+            losses["draft_loss"] = -drafted.log_probs_of(labels)[labels != IGNORE].sum() / rows
         if boundary_labels is not None and boundary_logits is not None:
             total = nn.functional.cross_entropy(boundary_logits.mT, boundary_labels, reduction="sum")
             losses["boundary_loss"] = total / rows  # eq. 11
@@ -323,14 +385,17 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
             label_log_probs=label_log_probs,
             boundary_logits=boundary_logits,
             copy_attention=next_piece.copy_attention if output_attentions else None,
+            copy_gate=next_piece.copy_gate(len(self.copy_head.shortlist)) if output_attentions else None,
+            draft_ids=memory.draft_ids,
             **losses,
         )
 
     def joint_loss(self, losses: dict[str, torch.Tensor]) -> torch.Tensor | None:
-        """Eq. 13, plus the losses of the span heads."""
+        """Eq. 13, plus the losses of the draft and the span heads."""
         share = self.config.generation_loss_weight if "boundary_loss" in losses else 1
         weights = {
             "generation_loss": share,
+            "draft_loss": share,
             "boundary_loss": 1 - share,
             "selection_loss": self.config.selection_loss_weight,
             "answering_loss": self.config.answering_loss_weight,

@@ -36,6 +36,10 @@ class NextPiece:
         floor = self.probs.new_full((*self.probs.shape[:2], vocab_size), FLOOR)
         return floor.scatter_add_(2, self.ids[:, None].expand_as(self.probs), self.probs).log()
 
+    def copy_gate(self, listed: int) -> torch.Tensor:
+        """The probability of copying, `(batch, steps)`, where the shortlist has `listed` pieces."""
+        return self.probs[..., listed:].sum(-1)
+
     def log_probs_of(self, pieces: torch.Tensor, temperature: float = 1.0) -> torch.Tensor:
         """Log-probabilities of one piece a step, `(batch, steps)`, with no vocabulary-sized work."""
         log_probs = ((self.probs * (self.ids[:, None] == pieces[..., None])).sum(-1) + FLOOR).log()

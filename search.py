@@ -12,7 +12,7 @@ from transformers import (
     TopPLogitsWarper,
 )
 
-from .modeling_bert2trans import Bert2TransModel, SourceOutput
+from .modeling_bert2trans import SOURCE_INPUTS, Bert2TransModel, SourceOutput
 from .stepping import BLOCK, Hypotheses, Step
 
 SETTINGS = frozenset(
@@ -21,7 +21,6 @@ SETTINGS = frozenset(
     eos_token_id pad_token_id use_cache transformers_version _from_model_config""".split()  # noqa: SIM905
 )
 SPECIAL_IDS = ("decoder_start_token_id", "eos_token_id", "pad_token_id")
-SOURCE_INPUTS = ("input_ids", "attention_mask", "token_type_ids", "role_ids")
 WARPERS = (TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper)
 
 
@@ -57,6 +56,8 @@ def fast_generate(
         return model.generate(**inputs, **settings)
     with torch.no_grad():
         source = inputs.get("encoder_outputs") or model.encoder(**{name: inputs.get(name) for name in SOURCE_INPUTS})
+        source = model.deliberate(source, inputs["attention_mask"])
+    mask = source.get("source_mask", inputs["attention_mask"])
 
     def search(
         model: Bert2TransModel,
@@ -66,7 +67,7 @@ def fast_generate(
         **kwargs: Any,
     ) -> torch.Tensor:
         config = generation_config
-        hypotheses = Hypotheses(model, step or Step(model), source, inputs["attention_mask"], config)
+        hypotheses = Hypotheses(model, step or Step(model), source, mask, config)
         if config.num_beams > 1:
             # The library's beam search pads with the end piece if the padding id is 0.
             written, padding = beam_search(hypotheses, config), config.pad_token_id or config.eos_token_id
@@ -79,7 +80,7 @@ def fast_generate(
         )
 
     # `generate()` checks and completes the settings. It would also copy the source for each beam, so it is given none.
-    empty = SourceOutput(last_hidden_state=source["last_hidden_state"][:, :0])
+    empty = SourceOutput(last_hidden_state=source["last_hidden_state"][:, :0], draft_ids=source.draft_ids)
     return model.generate(encoder_outputs=empty, custom_generate=search, **settings)
 
 

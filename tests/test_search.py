@@ -12,6 +12,7 @@ COMMON = [102, 1029, 2043, 2515, 1996, 2013, 2073, 2079, 2011, 2154, 1010, 2059]
 MODELS = {
     "whole vocabulary": {},
     "shortlist": {"shortlist_size": 12},
+    "deliberation": {"shortlist_size": 12, "deliberation": True, "max_draft_length": 3},
     "no copy": {"shortlist_size": 12, "use_copy": False},
 }
 

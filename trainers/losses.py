@@ -11,6 +11,7 @@ from ..modeling_heads import IGNORE, producible
 
 LABELS = {
     "generation_loss": "labels",
+    "draft_loss": "labels",
     "boundary_loss": "boundary_labels",
     "selection_loss": "span_labels",
     "answering_loss": "answer_labels",
