@@ -1,7 +1,8 @@
 """CMU_DoG (Zhou et al. 2018) as rows for chat about a document: every turn but a conversation's first is a target.
 
 `paper` is the published split, less the validation and test conversations that are also in training, which gives the
-BERT2Trans paper's counts. Every film is in all three of its parts, so `films` splits the same conversations by film.
+BERT2Trans paper's counts. Every film is in all three of its parts, so `films` splits the same conversations by film. It
+never moves a held-out conversation to another part, so a model that is trained on `films` can be scored on both.
 """
 
 import json
@@ -63,7 +64,7 @@ class CmuDog(datasets.GeneratorBasedBuilder):
     """Reads `Conversations` and `WikiData` from `data_dir`, or downloads them."""
 
     # The cache key holds no hash of this code, so raise the version with every change to the rows.
-    BUILDER_CONFIGS = [datasets.BuilderConfig(name, datasets.Version("1.0.0")) for name in ("paper", "films")]
+    BUILDER_CONFIGS = [datasets.BuilderConfig(name, datasets.Version("1.1.0")) for name in ("paper", "films")]
     DEFAULT_CONFIG_NAME = "paper"
 
     @staticmethod
@@ -89,9 +90,9 @@ class CmuDog(datasets.GeneratorBasedBuilder):
         rows: dict[str, dict[str, list[Row]]] = {split: {} for split in FOLDERS}
         for split, conversations in published.items():
             for name, conversation in conversations.items():
-                if split == "train" or name not in published["train"]:
-                    film = conversation["wikiDocumentIdx"]
-                    place = split if self.config.name == "paper" else film_split(film)
+                film = conversation["wikiDocumentIdx"]
+                place = split if self.config.name == "paper" else film_split(film)
+                if split == "train" or (split == place and name not in published["train"]):
                     rows[place][name] = list(conversation_rows(name, conversation["history"], films[film]))
         return [datasets.SplitGenerator(split, {"conversations": tuple(own.values())}) for split, own in rows.items()]
 

@@ -42,7 +42,13 @@ def test_a_training_conversation_is_not_tested_on(folder):
 
 def test_the_split_by_film_shares_no_film(folder):
     films = {name: [text[:6] for text in rows["passage"]] for name, rows in load_corpus("cmudog-films", folder).items()}
-    assert films == {"test": ["Film 0"] * 3, "validation": ["Film 1"] * 3, "train": ["Film 2"] * 3}
+    assert films == {"test": ["Film 0"] * 2, "validation": ["Film 1"] * 2, "train": ["Film 2"]}
+
+
+def test_the_split_by_film_trains_on_nothing_that_the_papers_split_holds_out(folder):
+    films = load_corpus("cmudog-films", folder)
+    assert films["train"]["id"][:] == ["train2-1"]
+    assert films["test"]["id"][:] == ["train0-1", "test0-1"]
 
 
 def test_a_wrong_folder(folder):

@@ -103,6 +103,41 @@ def test_resuming_gives_the_result_of_an_unbroken_run(recipe, tmp_path, capsys):
     assert not (tmp_path / "run/checkpoint-3").exists()
 
 
+def test_a_warm_start_keeps_frozen_layers_as_they_were(recipe, tmp_path, capsys):
+    main([recipe])
+    warm = [recipe, "--warm_start", str(tmp_path / "run"), "--output_dir", str(tmp_path / "next")]
+    size = str(nextturn.load(tmp_path / "run")[0].config.shortlist_size)
+    with pytest.raises(SystemExit):
+        main([*warm, "--shortlist_size", size, "--decoder_layers", "1"])
+    assert "with this model's shape" in capsys.readouterr().err
+    main([*warm, "--shortlist_size", size, "--frozen_layers", "1"])
+    before, after = (load_file(tmp_path / name / "model.safetensors") for name in ("run", "next"))
+    changed = {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])}
+    assert "encoder" not in changed
+    assert {"decoder", "copy_head"} < changed
+
+
+def test_deliberation_trains_from_a_recipe(recipe, tmp_path):
+    main(
+        [
+            recipe,
+            "--deliberation",
+            "true",
+            "--save_steps",
+            "60",
+            "--max_draft_length",
+            "3",
+            "--max_steps",
+            "60",
+            "--logging_steps",
+            "30",
+        ]
+    )
+    first, last, _ = json.loads((tmp_path / "run/trainer_state.json").read_text())["log_history"]
+    assert last["draft_loss"] < first["draft_loss"]
+    assert last["generation_loss"] < first["generation_loss"]
+
+
 def test_another_run_never_resumes_or_overwrites_this_one(recipe, tmp_path, capsys):
     main([recipe])
     weights = (tmp_path / "run/model.safetensors").read_bytes()

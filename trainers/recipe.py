@@ -39,6 +39,7 @@ HELD_OUT = 0.1
 NEW_MODEL_KEYS = (
     "encoder",
     "architecture",
+    "warm_start",
     "decoder_layers",
     "warm_start_decoder",
     "encoder_dropout",
@@ -68,11 +69,13 @@ class Recipe:
     model: str | None = option(None, "Checkpoint to fine-tune: a built-in name, a folder or a Hub id.")
     encoder: str | None = option(None, "Pretrained encoder to build a new model on.")
     architecture: str = option("bert2trans", "A new model's kind: bert2trans or drlchat.")
+    warm_start: str | None = option(None, "A checkpoint of the same shape whose weights a new model starts from.")
     decoder_layers: int = option(2, "Layers of a new model's decoder.")
     warm_start_decoder: bool = option(True, "Start a new model's decoder from the encoder's first layers.")
     encoder_dropout: float | None = option(None, "Dropout on a new encoder's states. Default: the encoder's own.")
     attention_dropout: float | None = option(None, "Dropout on a new model's attention weights. Default: BERT's.")
     freeze_embeddings: bool = option(False, "Do not train the word embeddings.")
+    frozen_layers: int = option(0, "Do not train this many of the encoder's first layers, or what comes before them.")
     generation: str = option("{}", 'Changes to the saved generation config, as JSON: {"temperature": 0.5}.')
     float8: bool = option(False, "Store the finished model's matrices in 8 bits, a quarter of the size.")
 
@@ -146,7 +149,28 @@ def new_model(recipe: Recipe, settings: dict[str, Any]) -> tuple[Bert2TransModel
         suppress_tokens=[tokenizer.cls_token_id],
         **ids,
     )
-    return model, NextTurnProcessor.from_config(config, tokenizer)
+    casing = ""
+    if recipe.warm_start:
+        earlier, processor = load(recipe.warm_start)
+        try:
+            model.load_state_dict(earlier.state_dict())
+        except RuntimeError:
+            raise InputError(
+                f"'warm_start' needs a checkpoint with this model's shape, not {recipe.warm_start!r}"
+            ) from None
+        casing = processor.casing
+    return model, NextTurnProcessor.from_config(config, tokenizer, casing)
+
+
+def freeze(model: Any, recipe: Recipe) -> None:
+    """Nothing is passed back through frozen layers, so a step takes less time."""
+    if recipe.freeze_embeddings:
+        words = model.get_input_embeddings().weight.requires_grad_(False)
+        if recipe.float8:
+            words.copy_(words.to(FLOAT8))  # train on the values that will be saved
+    for name, weight in model.get_encoder().named_parameters() if recipe.frozen_layers else ():
+        if next((int(part) for part in name.split(".") if part.isdecimal()), 0) < recipe.frozen_layers:
+            weight.requires_grad_(False)
 
 
 def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments | SelfPlayArguments) -> None:
@@ -184,10 +208,7 @@ def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments |
     else:
         model, processor = new_model(recipe, settings)
     model.generation_config.update(**generation)
-    if recipe.freeze_embeddings:
-        words = model.get_input_embeddings().weight.requires_grad_(False)
-        if recipe.float8:
-            words.copy_(words.to(FLOAT8))  # train on the values that will be saved
+    freeze(model, recipe)
 
     trainer: Trainer
     if isinstance(recipe, SelfPlayRecipe):
