@@ -17,7 +17,7 @@ import sacrebleu
 from nltk.tokenize import NLTKWordTokenizer
 from rouge_score.rouge_scorer import RougeScorer
 
-from ..segmentation import PLAIN_PUNCTUATION, split_sentences
+from ..segmentation import PLAIN_PUNCTUATION, split_sentences, word_f1
 
 TEXT = datasets.Value("string")
 ROUGE_BETA = 1.2
@@ -30,20 +30,31 @@ def tokenize(text: str) -> tuple[str, ...]:
     return tuple(word for sentence in sentences for word in NLTKWordTokenizer().tokenize(sentence))
 
 
+SENTENCE_BLEU = sacrebleu.BLEU(tokenize="none", force=True, effective_order=True)
 ROUGE = RougeScorer(["rougeL"], tokenizer=SimpleNamespace(tokenize=tokenize))
 
 
+def bleu_counts(prediction: str, references: Sequence[str]) -> list[int]:
+    """What adds up over a corpus: matched and written n-grams of each order, the length and the reference's."""
+    written, *true = (" ".join(tokenize(text)) for text in (prediction, *references))
+    found = SENTENCE_BLEU.sentence_score(written, true)
+    return [*found.counts, *found.totals, found.sys_len, found.ref_len]
+
+
+def bleu_of(counts: Sequence[int], order: int) -> float:
+    matched, written, lengths = list(counts[:order]), list(counts[4 : 4 + order]), counts[8:]
+    return sacrebleu.BLEU.compute_bleu(matched, written, lengths[0], lengths[1], "none", max_ngram_order=order).score
+
+
 def corpus_bleu(predictions: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, float]:
-    """`Bleu`, where each prediction has the same number of references."""
-    columns = (predictions, *zip(*references, strict=True))
-    written, *true = ([" ".join(tokenize(text)) for text in texts] for texts in columns)
-    found = sacrebleu.BLEU(tokenize="none", force=True).corpus_score(written, true)
-    return {
-        f"bleu_{n}": sacrebleu.BLEU.compute_bleu(
-            found.counts[:n], found.totals[:n], found.sys_len, found.ref_len, "none", max_ngram_order=n
-        ).score
-        for n in range(1, 5)
-    }
+    """`Bleu`, with several references for each prediction."""
+    counts = [sum(column) for column in zip(*map(bleu_counts, predictions, references), strict=True)]
+    return {f"bleu_{order}": bleu_of(counts, order) for order in range(1, 5)}
+
+
+def rouge_l(prediction: str, reference: str) -> float:
+    precision, recall, _ = ROUGE.score(reference, prediction)["rougeL"]
+    return ratio((1 + ROUGE_BETA**2) * precision * recall, recall + ROUGE_BETA**2 * precision)
 
 
 def ratio(part: float, whole: float) -> float:
@@ -68,9 +79,14 @@ class RougeL(OfflineMetric):
     """Mean ROUGE-L with recall weighted by beta = 1.2, from 0 to 100."""
 
     def _compute(self, predictions: list[str], references: list[str]) -> dict[str, float]:
-        scores = [ROUGE.score(true, written)["rougeL"] for written, true in zip(predictions, references, strict=True)]
-        weight = ROUGE_BETA**2
-        return {"rouge_l": 100 * fmean(ratio((1 + weight) * p * r, r + weight * p) for p, r, _ in scores)}
+        return {"rouge_l": 100 * fmean(map(rouge_l, predictions, references))}
+
+
+class UnigramF1(OfflineMetric):
+    """Mean F1 of the words that a turn shares with its reference, articles and punctuation aside, from 0 to 100."""
+
+    def _compute(self, predictions: list[str], references: list[str]) -> dict[str, float]:
+        return {"unigram_f1": 100 * fmean(map(word_f1, predictions, references))}
 
 
 class Distinct(OfflineMetric):
@@ -132,7 +148,7 @@ class Perplexity(OfflineMetric):
 def score_texts(predictions: list[str], references: list[str], corpus: Iterable[str] = ()) -> dict[str, float]:
     """Every metric that needs only text."""
     scores: dict[str, float] = {}
-    for metric in (Bleu, RougeL, Distinct, Length, Entropy):
+    for metric in (Bleu, RougeL, UnigramF1, Distinct, Length, Entropy):
         extra = {"corpus": corpus} if metric is Entropy else {}
         scores |= metric(keep_in_memory=True).compute(predictions=predictions, references=references, **extra)
     return scores

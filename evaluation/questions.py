@@ -26,15 +26,19 @@ def judge_prompt(row: Row) -> str:
     return f"{row['passage']}\n\n{pairs}Q: {row['target']}\nA:"
 
 
-def agrees(reply: str, answer: str) -> bool:
-    """By word F1 as SQuAD and CoQA count it, which is not how the checker does."""
+def answer_f1(reply: str, answer: str) -> float:
+    """Word F1 as SQuAD and CoQA count it, which is not how the checker does."""
 
     def words(text: str) -> Counter[str]:
         bare = text.lower().translate(str.maketrans("", "", string.punctuation))
         return Counter(re.sub(r"\b(a|an|the)\b", " ", bare).split())
 
     said, meant = words(reply), words(answer)
-    return 2 * (said & meant).total() >= PASS_F1 * max(1, said.total() + meant.total())
+    return 2 * (said & meant).total() / max(1, said.total() + meant.total())
+
+
+def agrees(reply: str, answer: str) -> bool:
+    return answer_f1(reply, answer) >= PASS_F1
 
 
 @torch.inference_mode()
