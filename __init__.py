@@ -8,11 +8,12 @@ from transformers import AutoConfig, AutoModel, AutoModelForSeq2SeqLM, AutoProce
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from .configuration import Bert2TransConfig, DrlChatConfig
-from .loading import DEFAULT_CHAT_MODEL, DEFAULT_MODEL, checkpoint_path, load
+from .loading import DEFAULT_CHAT_MODEL, DEFAULT_DOCUMENT_MODEL, DEFAULT_MODEL, checkpoint_path, load
 from .modeling_bert2trans import Bert2TransModel
 from .modeling_drlchat import DrlChatModel
 from .pipeline_ask import AskPipeline
 from .pipeline_chat import ChatPipeline
+from .pipeline_document import DocumentChatPipeline
 from .pipeline_turn import NextTurnPipeline
 from .processing import NextTurnProcessor
 from .rows import InputError, nearest
@@ -23,6 +24,7 @@ __all__ = [
     "Bert2TransConfig",
     "Bert2TransModel",
     "ChatPipeline",
+    "DocumentChatPipeline",
     "DrlChatConfig",
     "DrlChatModel",
     "InputError",
@@ -34,7 +36,13 @@ __all__ = [
     "pipeline",
 ]
 
-PIPELINES = {"ask": AskPipeline, "chat": ChatPipeline, "next-turn": NextTurnPipeline}
+PIPELINES = {
+    "ask": AskPipeline,
+    "chat": ChatPipeline,
+    "document-chat": DocumentChatPipeline,
+    "next-turn": NextTurnPipeline,
+}
+CHAT_MODELS = {"chat": DEFAULT_CHAT_MODEL, "document-chat": DEFAULT_DOCUMENT_MODEL}
 
 for _config_class, _model_class in [(Bert2TransConfig, Bert2TransModel), (DrlChatConfig, DrlChatModel)]:
     AutoConfig.register(_config_class.model_type, _config_class)
@@ -46,10 +54,10 @@ for _task, _pipeline_class in PIPELINES.items():
 
 
 def pipeline(task: str = "ask", model: str | Path | None = None, dtype: Any = None, **kwargs: Any) -> Any:
-    """The `ask`, `chat` or `next-turn` pipeline on a built-in name, a folder or a Hub id, with `kwargs`."""
+    """One of the `PIPELINES`, on a built-in name, a folder or a Hub id, with `kwargs`."""
     if task not in PIPELINES:
         raise InputError(f"unknown task {task!r}; did you mean {nearest(task, PIPELINES)!r}?")
-    loaded, processor = load(model or (DEFAULT_CHAT_MODEL if task == "chat" else DEFAULT_MODEL))
+    loaded, processor = load(model or CHAT_MODELS.get(task, DEFAULT_MODEL))
     if dtype not in (None, "auto"):
         loaded.to(getattr(torch, dtype) if isinstance(dtype, str) else dtype)
     return PIPELINES[task](model=loaded, processor=processor, task=task, dtype=dtype, **kwargs)

@@ -6,7 +6,6 @@ from functools import cache
 
 import numpy as np
 import torch
-from transformers import BatchFeature
 
 from .chunking import Chunk, chunk_with
 from .locating import locate_answer
@@ -57,13 +56,11 @@ class Checker:
             return self.pipeline.processor.pose(chunk, history, row["target"]), match.span
         return None
 
-    def logits(self, batch: BatchFeature) -> torch.Tensor:
-        return self.pipeline.model.score_answers(self.pipeline.engine.encode(batch)).cpu()
-
     def __call__(self, rows: Sequence[Row]) -> list[float]:
         """For each row, the probability that the question in `target` is answered with `answer`."""
         posed = [(number, *found) for number, row in enumerate(rows) if (found := self.pose(row))]
-        scored = self.pipeline.map_batches(self.logits, [chunk.features for _, chunk, _ in posed], self.batch_size)
+        features = [chunk.features for _, chunk, _ in posed]
+        scored = self.pipeline.map_batches(self.pipeline.answer_logits, features, self.batch_size)
         scores = [0.0] * len(rows)
         for (number, chunk, answer), logits in zip(posed, scored, strict=True):
             scores[number] = confidence(rows[number]["passage"], chunk, answer, logits)

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Literal, NamedTuple, Self
 
@@ -32,6 +32,9 @@ class Paragraph(NamedTuple):
     last: int = 0
 
 
+Section = tuple[str | None, list[Paragraph]]
+
+
 class Passage(NamedTuple):
     section: str | None
     text: str
@@ -43,10 +46,12 @@ class Document:
 
     Attributes:
         answers: For each passage, the spans to ask about, if the user chose them.
+        sections: Where a short document with several headings is one passage, the text under each of them.
     """
 
     passages: list[Passage]
     answers: list[list[Span]] | None = None
+    sections: list[Passage] | None = field(default=None, compare=False)
 
     def with_answers(self, answers: Sequence[str]) -> Self:
         """Place each answer where it first stands, whatever its case, accents, quotes and spacing."""
@@ -152,6 +157,14 @@ def name_section(heading: str | None, part: Sequence[Paragraph], unit: str | Non
     return heading or (place if unit else None)
 
 
+def as_passages(sections: Iterable[Section], unit: str | None) -> list[Passage]:
+    return [
+        Passage(name_section(heading, part, unit), "\n\n".join(paragraph.text for paragraph in part))
+        for heading, section in sections
+        for part in (cut(section) if section else [])
+    ]
+
+
 def english_passages(passages: list[Passage], vocabulary: Container[str]) -> list[Passage]:
     """A passage that is too short to tell goes with the rest."""
     foreign = [passage for passage in passages if not is_english(passage.text, vocabulary)]
@@ -180,21 +193,17 @@ def make_document(
         own_words = {word for each in found for word in LETTERS.findall(BROKEN_WORD.sub(" ", each.text).lower())}
     found = [each._replace(text=unwrap(each.text, vocabulary, own_words)) for each in found]
 
-    prose = [paragraph for paragraph in found if paragraph.kind != "heading"]
-    sections: list[tuple[str | None, list[Paragraph]]] = [(None, [])]
-    if sum(count_words(paragraph.text) for paragraph in prose) <= MAX_PASSAGE_WORDS:
-        sections = [(found[0].text if prose and found[0].kind == "heading" else None, prose)]
-        unit = None if unit == "line" else unit
-    else:
-        for paragraph in found:
-            if paragraph.kind == "heading":
-                sections.append((paragraph.text, []))
-            else:
-                sections[-1][1].append(paragraph)
+    sections: list[Section] = [(None, [])]
+    for paragraph in found:
+        if paragraph.kind == "heading":
+            sections.append((paragraph.text, []))
+        else:
+            sections[-1][1].append(paragraph)
 
-    passages = [
-        Passage(name_section(heading, part, unit), "\n\n".join(paragraph.text for paragraph in part))
-        for heading, section in sections
-        for part in (cut(section) if section else [])
-    ]
-    return Document(english_passages(passages, vocabulary))
+    prose = [paragraph for _, section in sections for paragraph in section]
+    if sum(count_words(paragraph.text) for paragraph in prose) > MAX_PASSAGE_WORDS:
+        return Document(english_passages(as_passages(sections, unit), vocabulary))
+    title, unit = found[0].text if prose and found[0].kind == "heading" else None, None if unit == "line" else unit
+    parts = as_passages(sections, unit)
+    whole = english_passages(as_passages([(title, prose)], unit), vocabulary)
+    return Document(whole, sections=parts if len(parts) > 1 else None)

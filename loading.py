@@ -15,10 +15,12 @@ from .rows import InputError, first_line, nearest
 CHECKPOINTS = Path(__file__).parent / "checkpoints"
 DEFAULT_MODEL = "bert2trans-coqa-small"
 DEFAULT_CHAT_MODEL = "drlchat-dailydialog-small"
+DEFAULT_DOCUMENT_MODEL = "bert2trans-cmudog-small"
 # The settings that leave the trained weights their meaning.
 ADJUSTABLE = (
     "answer_window",
     "max_source_length",
+    "max_draft_length",
     "generation_loss_weight",
     "selection_loss_weight",
     "answers_questions",

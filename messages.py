@@ -36,6 +36,11 @@ def read_messages(messages: Any) -> list[Said]:
     return [Said(role, " ".join(turn.text for turn in turns)) for role, turns in groupby(said, lambda turn: turn.role)]
 
 
+def as_messages(turns: Sequence[str]) -> list[dict[str, str]]:
+    """Turns that alternate, and end with the user's."""
+    return [{"role": SPEAKERS[(len(turns) - 1 - place) % 2], "content": turn} for place, turn in enumerate(turns)]
+
+
 def message_rows(messages: Any) -> list[dict[str, Any]]:
     """A row for each of the assistant's replies."""
     said = read_messages(messages)

@@ -30,7 +30,7 @@ class Drafter(nn.Module):
     def forward(self, decode: Callable[..., tuple[NextPiece, Any]], start: torch.Tensor) -> torch.Tensor:
         """The greedy drafts that follow `start`, `(batch, 1)`, padded after their end pieces.
 
-        Dropout is off, so that training sees the drafts that inference does.
+        The decoder's dropout is off, so that drafts in training are no worse than at inference.
         """
         config, drafts, cache, was_training = self.config, start, None, self.training
         ended = torch.zeros_like(start, dtype=torch.bool)

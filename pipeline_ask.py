@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice, repeat
 from numbers import Real
 from typing import Any, NamedTuple
@@ -74,10 +73,6 @@ class AskPipeline(RowPipeline):
         for index, conversation in self.stream_all(documents, turns, **kwargs):
             results[index].append(conversation)
         return results
-
-    @cached_property
-    def vocabulary(self) -> frozenset[str]:
-        return frozenset(piece.lstrip("Ġ▁").lower() for piece in self.processor.tokenizer.get_vocab())
 
     def stream(
         self, document: Text, turns: int | None = None, batch_size: int | None = None, **kwargs: Any
@@ -170,7 +165,8 @@ class AskPipeline(RowPipeline):
     ) -> dict[str, Any]:
         generate_kwargs.pop("turns", None)  # the blocks have it
         if generation_settings(self.model, generate_kwargs).get("num_beams", 1) > 1:
-            generate_kwargs.setdefault("length_penalty", LENGTH_PENALTY)
+            given = getattr(generate_kwargs.get("generation_config"), "length_penalty", None)
+            generate_kwargs.setdefault("length_penalty", LENGTH_PENALTY if given is None else given)
         texts = [passage.text for block in inputs["blocks"] if block.given is None for passage in block.passages]
         found = iter(self.find_answers(texts, batch_size))
         talks: list[Conversation] = []

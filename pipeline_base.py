@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from os import PathLike
 from typing import Any
@@ -81,10 +82,16 @@ class RowPipeline(Pipeline):
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "engine": Engine(self.model), "engine_is_for": None}  # graphs cannot be pickled
 
+    @cached_property
+    def vocabulary(self) -> frozenset[str]:
+        return frozenset(piece.lstrip("Ġ▁").lower() for piece in self.processor.tokenizer.get_vocab())
+
     def share_out(
         self, work: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item], **generate_kwargs: Any
     ) -> list[Result]:
         """Bring the engine up to date, and share `work` between the cores. The model is left as it was found."""
+        if not items:
+            return []
         # A seed must decide the samples, and the user's own logits processors need not be thread-safe.
         settings = generation_settings(self.model, generate_kwargs)
         parallel = self.device.type == "cpu" and is_fast(settings) and not settings.get("do_sample")
@@ -121,6 +128,9 @@ class RowPipeline(Pipeline):
             with torch.inference_mode():
                 results.update(zip(indices, step(batch), strict=True))
         return [results[index] for index in range(len(examples))]
+
+    def answer_logits(self, batch: BatchFeature) -> torch.Tensor:
+        return self.model.score_answers(self.engine.encode(batch)).cpu()
 
     def write_turns(self, rows: Sequence[Row], batch_size: int | None, **generate_kwargs: Any) -> list[Candidates]:
         """The candidates for each row's next turn. Every beam is one, in case the best is flawed."""

@@ -42,8 +42,12 @@ class ChatPipeline(RowPipeline):
 
     def stream(self, messages: Messages, **generate_kwargs: Any) -> Iterator[str]:
         """Yield a reply in parts, as it is written. Beam search has nothing to show before its end."""
+        return self.stream_row(as_row(messages), messages, **generate_kwargs)
+
+    def stream_row(self, row: Row, messages: Messages, **generate_kwargs: Any) -> Iterator[str]:
+        """`row` is what the model reads for `messages`."""
         generate_kwargs["num_return_sequences"] = 1  # or the reply might not be the one that was shown
-        row, drafts = as_row(messages), SimpleQueue[list[int] | None]()
+        drafts = SimpleQueue[list[int] | None]()
         window, shown = self.processor.read(row).window, 0
 
         def unseen(text: str, held_back: int) -> Iterator[str]:
@@ -69,5 +73,5 @@ class ChatPipeline(RowPipeline):
 
         return {"replies": self.share_out(reply, inputs["rows"], **generate_kwargs)}
 
-    def postprocess(self, outputs: dict[str, Any]) -> list[dict[str, str]]:
+    def postprocess(self, outputs: dict[str, Any]) -> list[dict[str, Any]]:
         return [{"role": "assistant", "content": text} for text in outputs["replies"]]

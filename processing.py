@@ -15,7 +15,7 @@ from .locating import Match, conversation_position, locate_answer
 from .modeling_heads import IGNORE
 from .pieces import Pieces, join_pieces, split_pieces
 from .rows import Row, check_row
-from .segmentation import FUNCTION_WORDS, Span, fold, is_well_formed
+from .segmentation import FUNCTION_WORDS, NUMBER, Span, fold, is_well_formed
 from .spelling import Speller
 
 NO_ROLE, SPAN_ROLE, ANSWER_ROLE, NEWEST_TURN_ROLE = range(4)
@@ -264,9 +264,15 @@ class NextTurnProcessor(ProcessorMixin):
             )
 
     def is_sound(self, text: str, row: Row, window: Span) -> bool:
-        """Whether a text is well formed, with no half-copied word: a new one with pieces of a word in the input."""
+        """Whether a text is well formed, with no half-copied word: a new one with pieces of a word in the input.
+
+        A reply about a passage must not make up a number either.
+        """
+        sources = [window.of(row.get("passage") or ""), *self.turns_read(row)]
+        is_reply = row.get("passage") and row.get("answer") is None
+        if is_reply and not set(NUMBER.findall(text)).issubset(NUMBER.findall(" ".join(sources))):
+            return False
         if words := self.pieces(text).long_words():
-            sources = [window.of(row.get("passage") or ""), *self.turns_read(row)]
             known = {word for source in sources for word in self.pieces(source).long_words()}
             parts = {piece for word in known for piece in word}
             if not all(word in known or parts.isdisjoint(word) for word in words):

@@ -16,6 +16,7 @@ PLAIN_PUNCTUATION = str.maketrans("‘’‚ʼ´`“”„‐‑−", "''''''\"\
 WORD = regex.compile(
     r"(?V1)[[\p{L}\p{N}]--[\p{Han}ʼ]][[\p{L}\p{N}\p{M}\p{Cf}]--[\p{Han}ʼ]]*|[^\s\p{Cc}\p{Cf}\p{M}]\p{M}*"
 )
+NUMBER = regex.compile(r"\d+(?:[.,]\d+)*")
 UNSEEN = regex.compile(r"[\p{Mn}\p{Cf}]")
 ABBREVIATION = r"""\b(?:(?<!°)\p{Lu}|Mrs?|Ms|Dr|Prof|St|Mt|Gen|Col|Lt|Sgt|Capt|Gov|Sen|Rep|Rev|No|Fig|vs|e\.g|i\.e
     |Jan|Feb|Aug|Sept?|Oct|Nov|Dec)"""

@@ -1,11 +1,11 @@
 """What the `nextturn` commands do, once their arguments are parsed."""
 
 import io
-import json
 import sys
+import warnings
 from argparse import Namespace
-from collections import deque
-from collections.abc import Callable
+from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,47 +13,29 @@ from tqdm import tqdm
 from transformers import set_seed
 from transformers.utils import logging
 
-from .. import AskPipeline, Bert2TransModel, NextTurnPipeline, pipeline
-from ..datasets_scripts.files import read_typed_lines
+from .. import AskPipeline, pipeline
+from ..datasets_scripts.files import write_new
 from ..datasets_scripts.own_data import read_rows
-from ..loading import DEFAULT_CHAT_MODEL, DEFAULT_MODEL, load_speaker
-from ..rows import InputError
-from ..trainers.speakers import PLAIN_TURNS, Speaker
-from .writers import as_json, printable
+from ..loading import DEFAULT_CHAT_MODEL, DEFAULT_DOCUMENT_MODEL, DEFAULT_MODEL, load
+from ..rows import InputError, Row
+from .writers import as_json, as_scores
 
 ROWS_AT_ONCE = 1024
+PICTURES = ("png", "svg", "pdf")
+# These commands have modules of their own, whose libraries the others need not import.
+MODULES = {"ask": "asking", "chat": "chatting", "sheet": "rating", "ratings": "rating"}
 
 
-def ask(args: Namespace) -> None:
-    from . import asking  # only this command needs the readers' libraries
-
-    asking.ask(args)
-
-
-def replier(name: str, dtype: str) -> tuple[Callable[[list[str]], str], int]:
-    """What replies to a conversation, and how many turns it reads. It can be any model that self-play can steer."""
-    model, processor = load_speaker(name)
-    if isinstance(model, Bert2TransModel):
-        writer = NextTurnPipeline(model=model, processor=processor, dtype=dtype)
-        return lambda turns: writer({"history": turns})["prediction"], max(1, processor.history_turns)
-    speaker = Speaker(model, processor)
-    return lambda turns: speaker.reply([turns], temperature=0.7, max_new_tokens=48).texts[0], PLAIN_TURNS
-
-
-def chat(args: Namespace) -> None:
-    reply, remembered = replier(args.model or DEFAULT_CHAT_MODEL, args.dtype)
-    turns = deque[str](maxlen=remembered)
-    if args.seed is not None:
-        set_seed(args.seed % 2**32)
-    for line in read_typed_lines(prompt="> "):
-        turns.append(line)
-        turns.append(reply(list(turns)))
-        print(printable(turns[-1]), flush=True)
+def model_for(rows: Sequence[Row]) -> str:
+    """The built-in checkpoint that was trained on such rows."""
+    if not any(row.get("passage") for row in rows):
+        return DEFAULT_CHAT_MODEL
+    return DEFAULT_MODEL if any(row.get("answer") for row in rows) else DEFAULT_DOCUMENT_MODEL
 
 
 def predict(args: Namespace) -> None:
     rows = read_rows(args.rows, columns=dict(args.columns), split="test")
-    writer = pipeline("next-turn", args.model, args.dtype)
+    writer = pipeline("next-turn", args.model or model_for(rows), args.dtype)
     with tqdm(total=len(rows), unit="row", delay=3, leave=False, disable=sys.stdout.isatty() or None) as bar:
         for start in range(0, len(rows), ROWS_AT_ONCE):
             results = writer(rows[start : start + ROWS_AT_ONCE], args.batch_size)
@@ -88,21 +70,41 @@ def evaluate(args: Namespace) -> None:
                 raise InputError(f"{args.data}: row {number} has no 'prediction'; add it, or give --model")
         scores |= score_texts([row["prediction"] for row in scored], [row["target"] for row in scored])
     else:
-        is_chat = not any(row.get("passage") for row in scored)
-        scores["model"] = args.model or (DEFAULT_CHAT_MODEL if is_chat else DEFAULT_MODEL)
+        scores["model"] = args.model or model_for(scored)
         set_seed(0)
         writer = pipeline("next-turn", scores["model"], args.dtype)
         scores |= score_model(writer, scored, corpus, args.batch_size)
         if writer.model.span_head is not None:
             asker = AskPipeline(model=writer.model, processor=writer.processor, dtype=args.dtype)
             scores["answer_selection"] = score_selection(asker, rows, args.batch_size)
-    # Reading the scores back rounds them at any depth, and turns an infinite perplexity into null.
-    tidy = json.loads(json.dumps(scores), parse_float=lambda text: round(float(text), 4), parse_constant=lambda _: None)
-    print(json.dumps(tidy, indent=2))
+    print(as_scores(scores))
+
+
+def plot(args: Namespace) -> None:
+    from ..evaluation.plots import plot_attention, plot_copying  # matplotlib takes half a second to import
+
+    output = Path(args.output)
+    if (kind := output.suffix.lower()[1:]) not in PICTURES:
+        raise InputError(f"--output must end in one of .{', .'.join(PICTURES)}")
+    if args.kind == "copy" and (args.layer or args.head):
+        raise InputError("--layer and --head are for a plot of attention")
+    rows = read_rows(args.rows, columns=dict(args.columns), split="test")
+    if args.row > len(rows):
+        raise InputError(f"{args.rows}: there is no row {args.row}; the last is {len(rows)}")
+    row = rows[args.row - 1]
+    model, processor = load(args.model or model_for([row]))
+    set_seed(0)
+    if args.kind == "copy":
+        figure = plot_copying(model, processor, row)
+    else:
+        figure = plot_attention(model, processor, row, args.layer, args.head)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # of each character that the font lacks
+        figure.savefig(picture := io.BytesIO(), format=kind)
+    write_new({output: picture.getvalue()})
 
 
 def run(command: str, args: Namespace) -> None:
     logging.disable_progress_bar()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
-    {"ask": ask, "chat": chat, "predict": predict, "evaluate": evaluate}[command](args)
+    getattr(import_module(f".{MODULES.get(command, 'commands')}", __package__), command)(args)

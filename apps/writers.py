@@ -26,6 +26,12 @@ def as_json(record: Mapping[str, Any]) -> str:
     return json.dumps(record, ensure_ascii=False)
 
 
+def as_scores(scores: Mapping[str, Any]) -> str:
+    """Reading the JSON back rounds its numbers at any depth, and turns an infinite one into null."""
+    tidy = json.loads(json.dumps(scores), parse_float=lambda text: round(float(text), 4), parse_constant=lambda _: None)
+    return json.dumps(tidy, indent=2)
+
+
 def write_text(conversations: Conversations) -> Iterator[str]:
     for conversation in conversations:
         lines = ["# " + ", ".join(filter(None, [conversation["source"], conversation["section"]])), ""]

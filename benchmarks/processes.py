@@ -47,11 +47,15 @@ class Remote(ProcessPoolExecutor):
         return self.submit(resource.getrusage, resource.RUSAGE_SELF).result().ru_maxrss / RSS_PER_MEGABYTE
 
 
-def run_command(words: Sequence[Any], status: int = 0) -> tuple[float, float]:
+def run_command(words: Sequence[Any], status: int = 0, typed: str = "") -> tuple[float, float]:
     """The seconds and the peak megabytes that a command takes. It must end with `status`."""
     start = time.perf_counter()
-    with subprocess.Popen(list(map(str, words)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as child:
-        errors = child.stderr.read() if child.stderr else ""
+    pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+    with subprocess.Popen(list(map(str, words)), text=True, **pipes) as child:
+        assert child.stdin and child.stderr
+        with child.stdin:
+            child.stdin.write(typed)
+        errors = child.stderr.read()
         _, ended, usage = os.wait4(child.pid, 0)
     if os.waitstatus_to_exitcode(ended) != status:
         raise RuntimeError(f"{words[0]} failed: {errors}")

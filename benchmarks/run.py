@@ -5,13 +5,19 @@ import json
 import tempfile
 from pathlib import Path
 
+import document_chat
 import features
 import generation
 import training
 from processes import Remote
 from workload import Workload
 
-PARTS = {"generation": generation.report, "training": training.report, "features": features.report}
+PARTS = {
+    "generation": generation.report,
+    "training": training.report,
+    "features": features.report,
+    "documents": document_chat.report,
+}
 
 
 def main() -> None:
@@ -19,7 +25,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
     parser.add_argument("--data-dir", help="folder with coqa-train-v1.0.json (default: download it)")
     parser.add_argument("--rounds", type=int, default=5, help="times that each generator is timed (default: 5)")
-    parser.add_argument("--pages", type=int, default=1000, help="the largest input to `ask` (default: 1000)")
+    parser.add_argument("--pages", type=int, default=1000, help="the largest input (default: 1000)")
     args = parser.parse_args()
     if unknown := set(args.parts) - PARTS.keys():
         parser.error(f"unknown part {min(unknown)}; choose from {', '.join(PARTS)}")

@@ -4,7 +4,7 @@ import codecs
 import io
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -56,6 +56,15 @@ def read_text(path: str, newline: str | None = None) -> str:
         if not (text := decode_text(read_bytes(path), newline)).strip():
             raise InputError("the file is empty")
     return text
+
+
+def write_new(files: Mapping[Path, bytes]) -> None:
+    """Write files that belong together, unless one of them exists."""
+    for path in filter(Path.exists, files):
+        raise InputError(f"{path}: it already exists; choose another --output")
+    for path, data in files.items():
+        with naming(str(path)), path.open("xb") as file:
+            file.write(data)
 
 
 def stream_lines(path: str) -> Iterator[tuple[int, str]]:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from transformers import GenerationConfig
 
 import nextturn
 from nextturn.evaluation.questions import agrees, judge_prompt, style
@@ -75,6 +76,11 @@ def test_min_score_trades_count_for_certainty(ask):
 def test_a_bad_min_score(ask, least):
     with pytest.raises(nextturn.InputError, match="from 0 to 1"):
         ask(SHOP, min_score=least)
+
+
+def test_a_generation_config_decides_the_length_penalty(ask):
+    long = ask(SHOP, min_score=0, generation_config=GenerationConfig(length_penalty=3.0))
+    assert long == ask(SHOP, min_score=0, length_penalty=3.0) != ask(SHOP, min_score=0)
 
 
 def test_a_model_with_no_checker_still_asks(unchecked):

@@ -21,7 +21,11 @@ def blocks(page, language):
 def test_snippet_prints_or_saves_something(snippet, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     exec(snippet, {})
-    assert capsys.readouterr().out if "print(" in snippet else list(tmp_path.rglob("model.safetensors"))
+    assert (
+        capsys.readouterr().out
+        if "print(" in snippet
+        else [*tmp_path.rglob("model.safetensors"), *tmp_path.glob("*.png")]
+    )
 
 
 def test_the_readmes_output_is_what_the_command_prints(monkeypatch, capsys):

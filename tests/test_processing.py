@@ -106,3 +106,9 @@ def test_casing_keeps_only_vocabulary_words_and_those_that_are_taught(processor)
 def test_bad_rows(processor, row, message):
     with pytest.raises(InputError, match=message):
         processor(row)
+
+
+@pytest.mark.parametrize(("reply", "is_sound"), [("It got 7.9 in 2002.", True), ("It got 7.8.", False), ("9", False)])
+def test_a_reply_about_a_passage_makes_up_no_number(processor, reply, is_sound):
+    row = {"passage": "Its score is 7.9.", "history": ["I saw it in 2002."]}
+    assert processor.is_sound(reply, row, processor.read(row).window) is is_sound

@@ -152,12 +152,10 @@ def new_model(recipe: Recipe, settings: dict[str, Any]) -> tuple[Bert2TransModel
     casing = ""
     if recipe.warm_start:
         earlier, processor = load(recipe.warm_start)
-        try:
-            model.load_state_dict(earlier.state_dict())
-        except RuntimeError:
-            raise InputError(
-                f"'warm_start' needs a checkpoint with this model's shape, not {recipe.warm_start!r}"
-            ) from None
+        wanted, given = ({(key, each.shape) for key, each in one.state_dict().items()} for one in (model, earlier))
+        if odd := wanted ^ given:
+            raise InputError(f"'warm_start' needs a checkpoint with this model's shape, but {min(odd)[0]} differs")
+        model.load_state_dict(earlier.state_dict())
         casing = processor.casing
     return model, NextTurnProcessor.from_config(config, tokenizer, casing)
 
@@ -168,8 +166,18 @@ def freeze(model: Any, recipe: Recipe) -> None:
         words = model.get_input_embeddings().weight.requires_grad_(False)
         if recipe.float8:
             words.copy_(words.to(FLOAT8))  # train on the values that will be saved
-    for name, weight in model.get_encoder().named_parameters() if recipe.frozen_layers else ():
-        if next((int(part) for part in name.split(".") if part.isdecimal()), 0) < recipe.frozen_layers:
+    if not recipe.frozen_layers:
+        return
+    layers = {
+        weight: next((int(part) for part in name.split(".") if part.isdecimal()), 0)
+        for name, weight in model.get_encoder().named_parameters()
+        # A new model's role and segment embeddings have yet to be learnt.
+        if recipe.model or recipe.warm_start or name.startswith("backbone.")
+    }
+    if not 0 < recipe.frozen_layers <= (count := max(layers.values()) + 1):
+        raise InputError(f"'frozen_layers' must be from 0 to {count}, the layers that this encoder has")
+    for weight, layer in layers.items():
+        if layer < recipe.frozen_layers:
             weight.requires_grad_(False)
 
 

@@ -14,6 +14,10 @@ BATCH_HELP = "rows in one pass through the model (default: 32, or fewer on many 
 FILE_HELP = "a .txt, .md, .html, .pdf or .docx file, a folder of them, a .jsonl corpus, or - for standard input"
 COLUMNS_HELP = "your name for a row's field, as in --columns target=question; it can be given several times"
 MIN_SCORE_HELP = "how sure the model must be that a question leads to its answer (default: 0.85, or 0.2 for --answers)"
+DOCUMENT_HELP = "chat about these files or folders, of any kind that ask reads"
+CHAT_MODELS = "drlchat-dailydialog-small or, with --document, bert2trans-cmudog-small"
+BY_ROWS = "the built-in one for such rows"
+ROWS_HELP = "a JSON Lines, JSON or CSV file, or - for standard input"
 FORMATS = ["text", "jsonl", "coqa", "messages", "csv", "html"]
 INPUT_FORMATS = ["txt", "md", "html", "pdf", "docx", "jsonl"]
 
@@ -44,10 +48,12 @@ def build_parsers() -> tuple[OneLineParser, dict[str, OneLineParser]]:
     parser = OneLineParser(prog="nextturn", description="Small models that write a conversation's next turn.")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    def command(name: str, text: str, model: str = "bert2trans-coqa-small") -> OneLineParser:
+    def command(name: str, text: str, model: str | None = "bert2trans-coqa-small", int8: bool = True) -> OneLineParser:
         added = commands.add_parser(name, help=text, description=text)
-        added.add_argument("--model", metavar="M", help=MODEL_HELP.format(model))
-        added.add_argument("--dtype", choices=["auto", "float32"], default="auto", help=DTYPE_HELP)
+        if model:
+            added.add_argument("--model", metavar="M", help=MODEL_HELP.format(model))
+        if int8:
+            added.add_argument("--dtype", choices=["auto", "float32"], default="auto", help=DTYPE_HELP)
         return added
 
     ask = command("ask", "Turn documents into question-and-answer conversations.")
@@ -66,26 +72,52 @@ def build_parsers() -> tuple[OneLineParser, dict[str, OneLineParser]]:
     )
     ask.add_argument("--input-format", choices=INPUT_FORMATS, help="(default: by each file's extension, or else txt)")
 
-    chat = command("chat", "Reply to each line of standard input.", "drlchat-dailydialog-small")
+    chat = command("chat", "Reply to each line of standard input.", CHAT_MODELS)
+    chat.add_argument("--document", nargs="+", action="extend", metavar="FILE", help=DOCUMENT_HELP)
+    chat.add_argument(
+        "--format", choices=["text", "jsonl"], default="text", help="jsonl has the passages that were used"
+    )
     chat.add_argument("--seed", type=int, metavar="N", help="makes the replies repeatable")
 
-    predict = command("predict", "Write the next turn of each row, and print the rows as JSON lines.")
-    predict.add_argument("rows", metavar="ROWS", help="a JSON Lines, JSON or CSV file, or - for standard input")
+    predict = command("predict", "Write the next turn of each row, and print the rows as JSON lines.", BY_ROWS)
+    predict.add_argument("rows", metavar="ROWS", help=ROWS_HELP)
 
-    evaluate = command("evaluate", "Score a model's turns against the true ones, and print the scores as JSON.")
+    evaluate = command(
+        "evaluate", "Score a model's turns against the true ones, and print the scores as JSON.", BY_ROWS
+    )
     evaluate.add_argument(
         "data",
         metavar="DATA",
-        help="coqa, dailydialog, dailydialog-official, or a file or Hub id of rows with a target; without --model, "
-        "rows that have a prediction are scored as they are",
+        help="coqa, cmudog, cmudog-films, dailydialog, dailydialog-official, or a file or Hub id of rows with a "
+        "target; without --model, rows that have a prediction are scored as they are",
     )
     evaluate.add_argument("--split", choices=["validation", "test"], help="(default: validation)")
     evaluate.add_argument("--data-dir", metavar="DIR", help="folder with the corpus's files (default: download them)")
     evaluate.add_argument("--max-rows", type=count, metavar="N", help="use only the first rows")
     for each in (predict, evaluate):
         each.add_argument("--batch-size", type=count, metavar="N", help=BATCH_HELP)
+
+    plot = command("plot", "Draw the encoder's attention, or where a turn's words were copied from.", BY_ROWS, False)
+    plot.add_argument("kind", choices=["attention", "copy"])
+    plot.add_argument("rows", metavar="ROWS", help=ROWS_HELP)
+    plot.add_argument("--output", required=True, metavar="PATH", help="a new .png, .svg or .pdf file")
+    plot.add_argument("--row", type=count, default=1, metavar="N", help="(default: 1, the first)")
+    plot.add_argument("--layer", type=count, metavar="N", help="the encoder's layer, from 1 (default: the last)")
+    plot.add_argument("--head", type=count, action="append", metavar="N", help="it can be repeated (default: all)")
+    for each in (predict, evaluate, plot):
         each.add_argument("--columns", type=column, action="append", default=[], metavar="F=C", help=COLUMNS_HELP)
-    return parser, {"ask": ask, "chat": chat, "predict": predict, "evaluate": evaluate}
+
+    sheet = command("sheet", "Write a blind, shuffled sheet on which people rate two or more systems.", None, False)
+    sheet.add_argument("files", nargs="+", metavar="FILE", help="a system's rows, as predict prints them")
+    sheet.add_argument("--output", required=True, metavar="PATH", help="a new .csv file; its key is written beside it")
+    sheet.add_argument("--rows", type=count, default=100, metavar="N", help="how many to draw (default: 100)")
+    sheet.add_argument("--targets", action="store_true", help="add the true turns as one more system")
+    sheet.add_argument("--seed", type=int, default=0, metavar="N", help="draws other rows")
+
+    ratings = command("ratings", "Print the means, intervals and agreement of filled sheets as JSON.", None, False)
+    ratings.add_argument("key", metavar="KEY", help="the .key.json file that sheet wrote")
+    ratings.add_argument("sheets", nargs="+", metavar="SHEET", help="a filled CSV file for each rater")
+    return parser, commands.choices
 
 
 def main(words: Sequence[str] | None = None) -> None:
