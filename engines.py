@@ -9,7 +9,8 @@ import torch
 from torch import nn
 
 from .exporting import Graph, replace_linears
-from .modeling_bert2trans import SOURCE_INPUTS, Bert2TransModel, SourceOutput
+from .modeling_bert2trans import Bert2TransModel
+from .modeling_encoder import SOURCE_INPUTS, SourceOutput
 from .rows import first_line
 from .search import fast_generate
 from .stepping import Step

@@ -12,7 +12,8 @@ from transformers import (
     TopPLogitsWarper,
 )
 
-from .modeling_bert2trans import SOURCE_INPUTS, Bert2TransModel, SourceOutput
+from .modeling_bert2trans import Bert2TransModel
+from .modeling_encoder import SOURCE_INPUTS, SourceOutput
 from .stepping import BLOCK, Hypotheses, Step
 
 SETTINGS = frozenset(

@@ -12,7 +12,8 @@ import torch
 from torch import nn
 from transformers import Cache, DynamicLayer, EncoderDecoderCache, GenerationConfig
 
-from .modeling_bert2trans import Bert2TransModel, SourceOutput
+from .modeling_bert2trans import Bert2TransModel
+from .modeling_encoder import SourceOutput
 
 # The number of columns is a multiple of this, so that the search can take them in blocks.
 BLOCK = 64

@@ -86,7 +86,7 @@ def read_sheet(path: str, items: Mapping[str, Item], names: Sequence[str]) -> It
             if item.id in seen:
                 raise InputError(f"{item.id} stands twice; give each rater a file of their own")
             seen.add(item.id)
-            for column in filter(criteria.get, cells):
+            for column in filter(cells.get, criteria):
                 value = regex.sub(r"[.,]0+\Z", "", cells[column])
                 if value not in map(str, SCALE):
                     raise InputError(f"{criteria[column]} must be 1, 2 or 3, not {cells[column]!r}")

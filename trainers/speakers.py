@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from transformers import GenerationConfig, PreTrainedModel
 
-from ..modeling_bert2trans import SourceOutput
+from ..modeling_encoder import SourceOutput
 from ..modeling_heads import IGNORE
 from ..processing import NextTurnProcessor
 from ..rows import InputError
