@@ -121,7 +121,7 @@ def test_what_a_question_wants(message, question, wants):
     ],
 )
 def test_small_talk_is_no_question(chat, message):
-    assert chat(message, max_new_tokens=2)["kind"] == "chat"
+    assert chat(message, max_new_tokens=9)["kind"] == "chat"
 
 
 MANUAL = """# The K2 kettle

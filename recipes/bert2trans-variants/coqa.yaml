@@ -1,0 +1,28 @@
+# The paper's question model, at the small size. experiments/bert2trans_variants.py changes one setting at a time.
+output_dir: runs/bert2trans-variants/coqa
+dataset: coqa
+
+encoder: sentence-transformers/all-MiniLM-L6-v2
+decoder_layers: 2
+freeze_embeddings: true
+encoder_dropout: 0.0
+attention_dropout: 0.0
+
+history_mode: detect
+history_turns: 6
+answer_window: [48, 22]
+max_source_length: 192
+shortlist_size: 6000
+output_reads_state: true
+
+max_steps: 320
+per_device_train_batch_size: 24
+learning_rate: 6.0e-4
+encoder_learning_rate: 2.0e-4
+warmup_steps: 32
+max_grad_norm: 1.0
+seed: 0
+
+logging_steps: 50
+save_steps: 160
+save_total_limit: 1
