@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from .checking import candidate_logits
 from .chunking import Chunk
 from .pipeline_base import RowPipeline
 from .retrieval import Excerpt, Library, terms
@@ -14,7 +15,7 @@ from .wording import names_in
 
 # This many excerpts are read for a question, and this many spans are weighed against each other.
 EXCERPTS, CANDIDATES = 5, 12
-# The rest were chosen on CoQA's validation split. Below these log-odds of an answer, the document does not say.
+# The next two were chosen on CoQA's validation split. Below these log-odds of an answer, the document does not say.
 MIN_ODDS = -2.0
 # What the odds lose if the passage has none of a question's words.
 UNKNOWN_WORDS_WEIGHT = 3.25
@@ -58,9 +59,8 @@ class Reading(NamedTuple):
 
 
 def read(excerpt: Excerpt, chunk: Chunk, logits: torch.Tensor) -> Reading:
-    allowed = chunk.answer_candidates()
-    found = logits[: len(allowed)][allowed].float().numpy()
-    odds, spans = found[1:] - found[0], chunk.spans[allowed][1:] + excerpt.extent.start
+    found, spans = candidate_logits(chunk, logits)
+    odds, spans = (found[1:] - found[0]).numpy(), spans + excerpt.extent.start
     best = {Span(*spans[place].tolist()): odds[place] for place in np.argsort(-odds)[:CANDIDATES]}
     return Reading(excerpt, best, np.logaddexp.reduce(odds))
 

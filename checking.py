@@ -19,13 +19,18 @@ SAME_ANSWER_F1 = 0.5
 NEGLIGIBLE = 0.002
 
 
+def candidate_logits(chunk: Chunk, logits: torch.Tensor) -> tuple[torch.Tensor, np.ndarray]:
+    """The head's logits for no answer and then for each of a chunk's spans, and those spans."""
+    candidates = chunk.answer_candidates()
+    return logits[: len(candidates)][candidates], chunk.spans[candidates][1:]
+
+
 def readings(chunk: Chunk, logits: torch.Tensor) -> Iterable[tuple[Span, float]]:
     """The likely answers to a chunk's question, each with its probability. What is left is that of no answer."""
-    candidates = chunk.answer_candidates()
-    probabilities = logits[: len(candidates)][candidates].softmax(0).numpy()[1:]
+    found, spans = candidate_logits(chunk, logits)
+    probabilities = found.softmax(0).numpy()[1:]
     likely = np.flatnonzero(probabilities > NEGLIGIBLE)
-    spans = chunk.spans[candidates][1:][likely]
-    return zip(map(Span._make, spans.tolist()), probabilities[likely].tolist(), strict=True)
+    return zip(map(Span._make, spans[likely].tolist()), probabilities[likely].tolist(), strict=True)
 
 
 def confidence(passage: str, chunk: Chunk, answer: Span, logits: torch.Tensor) -> float:

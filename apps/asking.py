@@ -2,7 +2,6 @@
 
 import os
 import sys
-import warnings
 from argparse import Namespace
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
@@ -76,9 +75,7 @@ class Run:
         number = 0
         for source in sources:
             try:
-                with warnings.catch_warnings(record=True) as notes:
-                    warnings.simplefilter("always", UserWarning)
-                    name, document = source.read()
+                name, document, notes = source.read_with_notes()
                 document = document.with_answers(self.answers) if self.answers else document
                 if not document.passages:
                     raise InputError(BARREN)
@@ -87,7 +84,7 @@ class Run:
                 self.bar.update(source.size)
                 continue
             for note in notes:
-                self.notify(f"{source.place}: {note.message}")
+                self.notify(note)
             given = zip(document.passages, document.answers or [], strict=False)
             answers = [span.of(passage.text) for passage, spans in given for span in spans]
             started.append(Started(number, source.key, source.place, name, source.size, answers))

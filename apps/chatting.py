@@ -1,7 +1,6 @@
 """`nextturn chat`: a reply to each line of standard input, about documents or not."""
 
 import sys
-import warnings
 from argparse import Namespace
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -52,8 +51,7 @@ def read_documents(names: Sequence[str]) -> tuple[dict[str, Document], int]:
             skipped += 1
     for source in find_sources(list_files(files, notify), None):
         try:
-            with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
-                name, document = source.read()
+            name, document, notes = source.read_with_notes()
             if not document.passages:
                 raise InputError("found no English prose")
         except InputError as error:
@@ -61,7 +59,7 @@ def read_documents(names: Sequence[str]) -> tuple[dict[str, Document], int]:
             skipped += 1
             continue
         for note in notes:
-            notify(f"{source.place}: {note.message}")
+            notify(note)
         documents[name if name and name not in documents else source.place] = document
     return documents, skipped
 

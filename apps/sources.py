@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -32,6 +33,12 @@ class Source(NamedTuple):
     key: str
     size: int
     read: Callable[[], tuple[str | None, Document]]
+
+    def read_with_notes(self) -> tuple[str | None, Document, list[str]]:
+        """`read`, and the reader's warnings, each with the place before it."""
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
+            name, document = self.read()
+        return name, document, [f"{self.place}: {note.message}" for note in notes]
 
 
 def digest(path: str, content: bytes) -> str:

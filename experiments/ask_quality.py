@@ -17,6 +17,7 @@ from nextturn.chunking import chunk_with
 from nextturn.datasets_scripts.corpora import load_corpus
 from nextturn.datasets_scripts.records import all_rows
 from nextturn.documents import Document, count_words
+from nextturn.evaluation.comparison import drawn_places
 from nextturn.evaluation.intervals import mean_interval
 from nextturn.evaluation.questions import agrees, judge_replies, style
 from nextturn.locating import asked_spans
@@ -60,8 +61,7 @@ def measure(ask: Any, documents: list[Document], options: argparse.Namespace) ->
     rows = all_rows(conversation for conversations in results for conversation in conversations)
     rows = [{**row, "history": []} for row in rows] if options.standalone else rows
     words = sum(count_words(passage.text) for document in documents for passage in document.passages)
-    drawn = sorted(random.Random(0).sample(range(len(rows)), min(options.judged or len(rows), len(rows))))
-    judged = [rows[index] for index in drawn]
+    judged = [rows[index] for index in drawn_places(len(rows), options.judged)]
     replies = judge_replies(judged)
     if options.save:
         lines = (json.dumps({**row, "reply": reply}) + "\n" for row, reply in zip(judged, replies, strict=True))

@@ -10,6 +10,7 @@ from tables import print_table
 import nextturn
 from nextturn.apps import training
 from nextturn.datasets_scripts.corpora import load_corpus
+from nextturn.evaluation.comparison import conversation_of
 from nextturn.evaluation.intervals import mean_interval
 from nextturn.evaluation.replies import MEASURES, constant_reply, looked_up_replies, reply_scores
 
@@ -83,7 +84,7 @@ def main() -> None:
     splits = {}
     for split, ids in {"official": {row["id"] for row in rows}, "clean": clean}.items():
         kept = [place for place, row in enumerate(rows) if row["id"] in ids]
-        dialogues = [rows[place]["id"].rpartition("-")[0] for place in kept]
+        dialogues = [conversation_of(rows[place]) for place in kept]
         splits[split] = {name: table[kept] for name, table in scores.items()}, dialogues
         print(f"## The {split} test split: {len(kept):,} pairs\n")
         report(*splits[split])
