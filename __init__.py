@@ -8,7 +8,8 @@ from transformers import AutoConfig, AutoModel, AutoModelForSeq2SeqLM, AutoProce
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from .configuration import Bert2TransConfig, DrlChatConfig
-from .loading import DEFAULT_CHAT_MODEL, DEFAULT_DOCUMENT_MODEL, DEFAULT_MODEL, checkpoint_path, load
+from .hub.models import push, push_object
+from .loading import ARCHITECTURES, DEFAULT_CHAT_MODEL, DEFAULT_DOCUMENT_MODEL, DEFAULT_MODEL, checkpoint_path, load
 from .modeling_bert2trans import Bert2TransModel
 from .modeling_drlchat import DrlChatModel
 from .pipeline_ask import AskPipeline
@@ -16,8 +17,10 @@ from .pipeline_chat import ChatPipeline
 from .pipeline_document import DocumentChatPipeline
 from .pipeline_turn import NextTurnPipeline
 from .processing import NextTurnProcessor
+from .remote import PIPELINES
 from .rows import InputError, nearest
 from .search import fast_generate
+from .sharing import Shared
 
 __all__ = [
     "AskPipeline",
@@ -34,17 +37,14 @@ __all__ = [
     "fast_generate",
     "load",
     "pipeline",
+    "push",
 ]
 
-PIPELINES = {
-    "ask": AskPipeline,
-    "chat": ChatPipeline,
-    "document-chat": DocumentChatPipeline,
-    "next-turn": NextTurnPipeline,
-}
 CHAT_MODELS = {"chat": DEFAULT_CHAT_MODEL, "document-chat": DEFAULT_DOCUMENT_MODEL}
 
-for _config_class, _model_class in [(Bert2TransConfig, Bert2TransModel), (DrlChatConfig, DrlChatModel)]:
+Shared.push_complete = push_object
+for _model_class in ARCHITECTURES.values():
+    _config_class = _model_class.config_class
     AutoConfig.register(_config_class.model_type, _config_class)
     AutoModel.register(_config_class, _model_class)
     AutoModelForSeq2SeqLM.register(_config_class, _model_class)

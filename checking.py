@@ -1,4 +1,4 @@
-"""The checker: whether a question leads the answering head back to its answer."""
+"""The checker: whether a question leads the answering head back to its answer, and whether it is fit to use."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import torch
+from transformers import BatchFeature
 
 from .chunking import Chunk, chunk_with
 from .locating import locate_answer
@@ -17,6 +18,11 @@ from .segmentation import Span, word_f1
 SAME_ANSWER_F1 = 0.5
 # Spans less likely than this are not compared with the answer.
 NEGLIGIBLE = 0.002
+# The log-odds that a generated question is fit, from the reviewing head's logit and the question's log-probability.
+# They are a logistic regression on the validation split of `coqa-reviews`, where the logit is seldom higher than this.
+REVIEW_WEIGHT, LIKELIHOOD_WEIGHT, BIAS, BEST_REVIEW = 0.75, 0.5, 1.2, 1.5
+# With this root of that probability, a sure answer reaches the default score if its question is probably fit.
+FITNESS_POWER = 0.25
 
 
 def candidate_logits(chunk: Chunk, logits: torch.Tensor) -> tuple[torch.Tensor, np.ndarray]:
@@ -46,6 +52,12 @@ def confidence(passage: str, chunk: Chunk, answer: Span, logits: torch.Tensor) -
     return min(1.0, math.fsum(probability for span, probability in readings(chunk, logits) if is_same(span)))
 
 
+def fitness(review: float, likelihood: float) -> float:
+    """The factor by which doubt about a question lowers its score."""
+    odds = math.exp(REVIEW_WEIGHT * min(review, BEST_REVIEW) + LIKELIHOOD_WEIGHT * likelihood + BIAS)
+    return (odds / (1 + odds)) ** FITNESS_POWER
+
+
 class Checker:
     """Scores questions in a pipeline's engine. It keeps the chunks of the passages that it has seen."""
 
@@ -61,12 +73,40 @@ class Checker:
             return self.pipeline.processor.pose(chunk, history, row["target"]), match.span
         return None
 
-    def __call__(self, rows: Sequence[Row]) -> list[float]:
-        """For each row, the probability that the question in `target` is answered with `answer`."""
+    def read(self, rows: Sequence[Row]) -> list[tuple[float, float]]:
+        """For each row, the probability that `target` is answered with `answer`, and any reviewing head's logit."""
+        model = self.pipeline.model
+
+        def heads(batch: BatchFeature) -> Iterable[tuple[torch.Tensor, torch.Tensor]]:
+            source = self.pipeline.engine.encode(batch)
+            answers = model.score_answers(source).cpu()
+            reviews = torch.zeros_like(answers) if model.review_head is None else model.review_head(source[0]).cpu()
+            return zip(answers, reviews, strict=True)
+
         posed = [(number, *found) for number, row in enumerate(rows) if (found := self.pose(row))]
-        features = [chunk.features for _, chunk, _ in posed]
-        scored = self.pipeline.map_batches(self.pipeline.answer_logits, features, self.batch_size)
-        scores = [0.0] * len(rows)
-        for (number, chunk, answer), logits in zip(posed, scored, strict=True):
-            scores[number] = confidence(rows[number]["passage"], chunk, answer, logits)
-        return scores
+        scored = self.pipeline.map_batches(heads, [chunk.features for _, chunk, _ in posed], self.batch_size)
+        results = [(0.0, 0.0)] * len(rows)
+        for (number, chunk, answer), (answers, reviews) in zip(posed, scored, strict=True):
+            review = reviews.flatten()[chunk.overlaps(answer).argmax()].item()
+            results[number] = confidence(rows[number]["passage"], chunk, answer, answers), review
+        return results
+
+    def __call__(self, rows: Sequence[Row]) -> list[float]:
+        """The scores of anyone's questions. What the model would not have written itself may be as good."""
+        return [sure for sure, _ in self.read(rows)]
+
+    def could_reach(self, min_score: float, likelihood: float | None) -> bool:
+        """A question that is too unlikely need not be read."""
+        is_known = self.pipeline.model.review_head is not None and likelihood is not None
+        return not is_known or fitness(BEST_REVIEW, likelihood or 0) >= min_score
+
+    def score_own(self, rows: Sequence[Row], likelihoods: Sequence[float | None]) -> list[float]:
+        """The scores of the model's own questions, given their log-probabilities where the search has told them."""
+        pipeline = self.pipeline
+        if pipeline.model.review_head is None:
+            return self(rows)
+        known = [each for each in likelihoods if each is not None]
+        if len(known) < len(rows):
+            examples = list(map(pipeline.processor.encode, rows))
+            known = list(map(sum, pipeline.map_batches(pipeline.target_log_probs, examples, self.batch_size)))
+        return [sure * fitness(review, each) for (sure, review), each in zip(self.read(rows), known, strict=True)]

@@ -1,16 +1,19 @@
 """Model configurations."""
 
+from os import PathLike
 from typing import Any
 
 from huggingface_hub.dataclasses import strict
 from transformers import AutoConfig, BertConfig, PreTrainedConfig
 from transformers.configuration_utils import SubConfigSpec
 
+from .sharing import Shared, save_code
+
 HISTORY_MODES = ("nosep", "sep", "detect", "roles")
 
 
 @strict
-class Bert2TransConfig(PreTrainedConfig):
+class Bert2TransConfig(Shared, PreTrainedConfig):
     """Settings of a BERT2Trans model. The defaults are the paper's model, with every addition turned off.
 
     Args:
@@ -32,6 +35,8 @@ class Bert2TransConfig(PreTrainedConfig):
         selection_loss_weight: Weight of that head's loss.
         answers_questions: Whether a second head of that kind finds a question's answer. `ask` checks its turns with it.
         answering_loss_weight: Weight of that head's loss.
+        reviews_questions: Whether, beside that head, a third tells if a question is fit to use with its answer.
+        reviewing_loss_weight: Weight of that head's loss.
         pad_token_id, decoder_start_token_id, eos_token_id: The tokenizer's padding, `[CLS]` and `[SEP]` ids.
     """
 
@@ -58,6 +63,8 @@ class Bert2TransConfig(PreTrainedConfig):
     selection_loss_weight: float | int = 0.5
     answers_questions: bool = False
     answering_loss_weight: float | int = 2.0
+    reviews_questions: bool = False
+    reviewing_loss_weight: float | int = 6.0
     pad_token_id: int = 0
     decoder_start_token_id: int = 101
     eos_token_id: int = 102
@@ -69,6 +76,12 @@ class Bert2TransConfig(PreTrainedConfig):
             self.encoder, _ = self.sub_configs_defaults["encoder"].create_subconfig("encoder", self.encoder)
             self.decoder = decoder_like(self.encoder)
         super().__post_init__(**kwargs)
+
+    def save_files(self, save_directory: str | PathLike, *args: Any, **kwargs: Any) -> None:
+        """A checkpoint that came with remote code is saved with it."""
+        if hasattr(self, "auto_map"):
+            save_code(save_directory)
+        super().save_files(save_directory, *args, **kwargs)
 
     def validate_settings(self) -> None:
         if self.history_mode not in HISTORY_MODES:

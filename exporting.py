@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Sequence
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 import torch
@@ -19,8 +20,7 @@ MAX_THREADS = 4
 def open_session(graph: bytes, threads: int) -> Any:
     """ONNX Runtime reports its use to its makers, unless it is told not to before it is imported."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    import onnxruntime
-
+    onnxruntime = import_module("onnxruntime")  # transformers runs the import statements that it finds in remote code
     onnxruntime.disable_telemetry_events()  # in case the program has imported it already
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4

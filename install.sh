@@ -9,4 +9,4 @@ venv=${VENV:-.venv}
 if [ "$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then
     "$venv/bin/pip" install --quiet --no-deps --retries 1 --extra-index-url https://download.pytorch.org/whl/cpu torch==2.13.0
 fi
-"$venv/bin/pip" install --editable ".${1:+[$1]}" --quiet
+"$venv/bin/pip" install --editable ".[${1:-demo}]" --quiet

@@ -1,7 +1,7 @@
 """BERT2Trans (Wang et al. 2020, doi 10.1007/s40747-020-00147-2). Equation numbers are the paper's.
 
 Departures: the query of eq. 7 is projected first, and the losses of eq. 11-12 are negated so that they are minimised.
-Role embeddings, the output shortlist and the two span heads are additions that `Bert2TransConfig` turns on.
+Role embeddings, the output shortlist and the three span heads are additions that `Bert2TransConfig` turns on.
 """
 
 from collections.abc import Sequence
@@ -19,8 +19,9 @@ from transformers.utils import can_return_tuple
 from .configuration import Bert2TransConfig
 from .modeling_deliberation import Drafter
 from .modeling_encoder import SOURCE_INPUTS, SourceEncoder, SourceOutput
-from .modeling_heads import IGNORE, CopyHead, NextPiece, SpanHead, answering_loss, selection_loss
+from .modeling_heads import IGNORE, CopyHead, NextPiece, SpanHead, answering_loss, binary_loss
 from .rows import InputError
+from .sharing import SharedWhole
 
 
 @dataclass
@@ -33,6 +34,7 @@ class Bert2TransOutput(Seq2SeqLMOutput):
         boundary_loss: Eq. 11.
         selection_loss: Binary cross-entropy of the answer selection head.
         answering_loss: Cross-entropy of the answering head.
+        reviewing_loss: Binary cross-entropy of the reviewing head.
         label_log_probs: `(batch, steps)`, the log-probability of each label, and 0 at padding.
         boundary_logits: `(batch, source, 2)`, eq. 3 before the softmax.
         copy_attention: `(batch, steps, source)`, W of eq. 7, with a draft's pieces after the source's. Returned with
@@ -46,6 +48,7 @@ class Bert2TransOutput(Seq2SeqLMOutput):
     boundary_loss: torch.Tensor | None = None
     selection_loss: torch.Tensor | None = None
     answering_loss: torch.Tensor | None = None
+    reviewing_loss: torch.Tensor | None = None
     label_log_probs: torch.Tensor | None = None
     boundary_logits: torch.Tensor | None = None
     copy_attention: torch.Tensor | None = None
@@ -53,7 +56,7 @@ class Bert2TransOutput(Seq2SeqLMOutput):
     draft_ids: torch.Tensor | None = None
 
 
-class Bert2TransModel(PreTrainedModel, GenerationMixin):
+class Bert2TransModel(SharedWhole, PreTrainedModel, GenerationMixin):
     """Writes the next turn from a passage and a history. Its inputs come from `NextTurnProcessor`."""
 
     config: Bert2TransConfig
@@ -82,8 +85,10 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         outputs = config.shortlist_size or words.num_embeddings
         self.copy_head = CopyHead(hidden_size, embedding_size, outputs, config.use_copy, self.output_reads())
         self.boundary_head = nn.Linear(hidden_size, 2, bias=False) if config.history_mode == "detect" else None
-        self.span_head = SpanHead(hidden_size, config.max_answer_length) if config.max_answer_length else None
-        self.answer_head = SpanHead(hidden_size, config.max_answer_length or 0) if config.answers_questions else None
+        span_head = partial(SpanHead, hidden_size, config.max_answer_length or 0)
+        self.span_head = span_head() if config.max_answer_length else None
+        self.answer_head = span_head() if config.answers_questions else None
+        self.review_head = span_head(prior=0.0) if config.answers_questions and config.reviews_questions else None
         self.post_init()
 
     def output_reads(self) -> list[str]:
@@ -244,6 +249,7 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
         label_temperature: float = 1.0,
         output_attentions: bool | None = None,
         output_hidden_states: bool | None = None,
+        review_labels: torch.Tensor | None = None,
     ) -> Bert2TransOutput:
         """Run the encoder, unless `encoder_outputs` is given, then the decoder and the heads.
 
@@ -252,6 +258,7 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
             boundary_labels: `(batch, source)`, 1 where a turn begins and 0 elsewhere in the history.
             span_labels: `(batch, source, max_answer_length)`, 1 for a span that was asked about and 0 for the others.
             answer_labels: The same shape, 1 for the span that answers the question and 0 for the other candidates.
+            review_labels: The same shape, with one label, at the answer: 1 if the question is fit to use, else 0.
             skip_logits: Leave out what the loss does not need: `logits`, and the decoding of rows that have no labels.
                 The decoder's states and attention then lack those rows.
             label_temperature: Score `labels` under the distribution that sampling at this temperature has.
@@ -301,8 +308,9 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
             total = nn.functional.cross_entropy(boundary_logits.mT, boundary_labels, reduction="sum")
             losses["boundary_loss"] = total / rows  # eq. 11
         for name, loss, head, targets in (
-            ("selection_loss", selection_loss, self.span_head, span_labels),
+            ("selection_loss", binary_loss, self.span_head, span_labels),
             ("answering_loss", answering_loss, self.answer_head, answer_labels),
+            ("reviewing_loss", binary_loss, self.review_head, review_labels),
         ):
             if head is not None and targets is not None:
                 scored = (targets != IGNORE).flatten(1).any(1)  # the other rows of the batch are for other tasks
@@ -335,5 +343,6 @@ class Bert2TransModel(PreTrainedModel, GenerationMixin):
             "boundary_loss": 1 - share,
             "selection_loss": self.config.selection_loss_weight,
             "answering_loss": self.config.answering_loss_weight,
+            "reviewing_loss": self.config.reviewing_loss_weight,
         }
         return torch.stack([weights[name] * loss for name, loss in losses.items()]).sum() if losses else None

@@ -10,6 +10,8 @@ from torch import nn
 IGNORE = -100
 # The probability of a piece that can be neither generated nor copied. It keeps the loss and its gradient finite.
 FLOOR = 1e-20
+# The logit of one span in 200, as are asked about. Starting there spares the shared encoder a violent first few steps.
+RARE = -5.0
 
 
 def producible(log_probs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
@@ -97,8 +99,9 @@ class CopyHead(nn.Module):
 class SpanHead(nn.Module):
     """Scores each span of up to `max_length` pieces by its first piece, its last piece and its length."""
 
-    def __init__(self, hidden_size: int, max_length: int, span_size: int = 128) -> None:
+    def __init__(self, hidden_size: int, max_length: int, prior: float = RARE, span_size: int = 128) -> None:
         super().__init__()
+        self.prior = prior
         self.first = nn.Linear(hidden_size, span_size)
         self.last = nn.Linear(hidden_size, span_size)
         self.length = nn.Embedding(max_length, span_size)
@@ -109,12 +112,11 @@ class SpanHead(nn.Module):
         max_length = self.length.num_embeddings
         last = nn.functional.pad(self.last(source), (0, 0, 0, max_length - 1)).unfold(1, max_length, 1).mT
         spans = self.first(source)[:, :, None] + last + self.length.weight.to(last.dtype)
-        # About one span in 200 is asked about. Starting there spares the shared encoder a violent first few steps.
-        return self.score(spans.relu()).squeeze(-1).float() - 5.0
+        return self.score(spans.relu()).squeeze(-1).float() + self.prior
 
 
-def selection_loss(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
-    """Each span is asked about or not, whatever the others are."""
+def binary_loss(logits: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
+    """Each span has its label or not, whatever the others have."""
     return nn.functional.binary_cross_entropy_with_logits(
         logits, labels.float().clamp(min=0), weight=labels != IGNORE, reduction="sum"
     )

@@ -1,8 +1,9 @@
 """The `ask` pipeline: a document in, question-and-answer conversations out."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice, repeat
 from numbers import Real
 from typing import Any, NamedTuple
@@ -49,14 +50,15 @@ class Trial(NamedTuple):
     talk: Conversation
     answer: Answer
     questions: Iterator[str]
+    likelihoods: Mapping[str, float | None]
 
 
 class AskPipeline(RowPipeline):
     """Turns a document into conversations: one if it is short, else one or more for each section.
 
     A conversation is `{"section", "passage", "turns": [{"question", "answer", "answer_start", "evidence", "score"}]}`.
-    `turns` counts per document, and defaults to one for each 30 words. There are fewer if too few questions reach
-    `min_score`, the probability that they lead back to their answers. `answers` are asked for instead, if they are
+    `turns` counts per document, and defaults to one for each 25 words. There are fewer if too few questions reach
+    `min_score`, the checker's confidence in them. `answers` are asked for instead, if they are
     given. With `standalone`, no question leans on another. A document is plain text or what `read_document` returns,
     and a list of them gives a list of results. Other keyword arguments go to `generate()`.
 
@@ -64,6 +66,8 @@ class AskPipeline(RowPipeline):
         >>> ask = nextturn.pipeline("ask")
         >>> [conversation] = ask("Ilse Brandvold opened a bakery in Tromsø in 1998.", turns=2)
     """
+
+    TASK = "ask"
 
     def __call__(self, documents: Text | Iterable[Text], turns: int | None = None, **kwargs: Any) -> Any:
         if isinstance(documents, str) or not isinstance(documents, Iterable):
@@ -123,7 +127,7 @@ class AskPipeline(RowPipeline):
             raise InputError(CANNOT_CHECK)
 
     def check(self, rows: Row | Iterable[Row], batch_size: int | None = None) -> list[float]:
-        """For each row, the probability that the question in `target` leads back to `answer`. It is a turn's score."""
+        """For each row, the probability that the question in `target` leads back to `answer`."""
         if self.model.answer_head is None:
             raise InputError(CANNOT_CHECK)
         rows = as_rows(rows)
@@ -186,8 +190,8 @@ class AskPipeline(RowPipeline):
             while steps := [(talk, plan[0]) for talk in talks if (plan := talk.plan())]:
                 written = self.write_turns([talk.row(answer) for talk, answer in steps], batch_size, **generate_kwargs)
                 trials = [
-                    Trial(talk, answer, islice(talk.suitable(answer, candidates.sound()), CHECKS_PER_ANSWER))
-                    for (talk, answer), candidates in zip(steps, written, strict=True)
+                    Trial(talk, answer, islice(talk.suitable(answer, own.sound()), CHECKS_PER_ANSWER), own.likelihoods)
+                    for (talk, answer), own in zip(steps, written, strict=True)
                 ]
                 settle(trials, checker, min_score)
             return talks
@@ -205,18 +209,26 @@ class AskPipeline(RowPipeline):
 
 def settle(trials: list[Trial], checker: Checker | None, min_score: float | None) -> None:
     """Give each conversation its first question that passes, or skip its answer. With no checker, all pass."""
+
+    def least(trial: Trial) -> float:
+        return trial.talk.default_min_score if min_score is None else min_score
+
+    def is_worth_reading(trial: Trial, question: str) -> bool:
+        return not checker or checker.could_reach(least(trial), trial.likelihoods[question])
+
     while trials:
         asked = []
         for trial in trials:
-            if (question := next(trial.questions, None)) is None:
+            if (question := next(filter(partial(is_worth_reading, trial), trial.questions), None)) is None:
                 trial.talk.skip(trial.answer)
             else:
                 asked.append((trial, question))
         rows = [{**trial.talk.row(trial.answer), "target": question} for trial, question in asked]
-        scores = checker(rows) if checker else [trial.answer.score for trial, _ in asked]
+        likelihoods = [trial.likelihoods[question] for trial, question in asked]
+        scores = checker.score_own(rows, likelihoods) if checker else [trial.answer.score for trial, _ in asked]
         trials = []
         for (trial, question), score in zip(asked, scores, strict=True):
-            if checker and score < (trial.talk.default_min_score if min_score is None else min_score):
+            if checker and score < least(trial):
                 trials.append(trial)
             else:
                 trial.talk.add(trial.answer, question, score)

@@ -1,22 +1,25 @@
 """What the pipelines share."""
 
+import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import islice, zip_longest
 from os import PathLike
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from transformers import BatchFeature, Pipeline
 
 from .chunking import Features
 from .engines import Engine, fastest_engine, fingerprint
+from .modeling_heads import IGNORE, producible
 from .processing import NextTurnProcessor, Source
 from .rows import InputError, Row
 from .search import generation_settings, is_fast
+from .sharing import SharedWhole, add_remote_code, save_code
 from .workers import Item, Result, count_workers, spread
 
 BATCH_SIZE = 32
@@ -25,6 +28,9 @@ ROWS_IN_FLIGHT = 64
 PROBE = {"passage": "The ferry leaves at noon from Pier 4, and is back by six.", "answer": "at noon"}
 # The exporter keeps its state in globals.
 BUILDING = threading.Lock()
+
+# A sequence and, if the search has told it, its log-probability.
+Beam = tuple[list[int], float | None]
 
 
 @contextmanager
@@ -46,10 +52,14 @@ class Candidates:
     processor: NextTurnProcessor
     row: Row
     source: Source
-    sequences: list[list[int]]
+    beams: list[Beam]
+    likelihoods: dict[str, float | None] = field(default_factory=dict)
 
     def texts(self) -> Iterator[str]:
-        return self.processor.spell(self.sequences, self.row, self.source.window)
+        texts = self.processor.spell((pieces for pieces, _ in self.beams), self.row, self.source.window)
+        for text, (_, likelihood) in zip(texts, self.beams, strict=True):
+            self.likelihoods.setdefault(text, likelihood)
+            yield text
 
     def sound(self) -> Iterator[str]:
         return (text for text in self.texts() if self.processor.is_sound(text, self.row, self.source.window))
@@ -60,7 +70,7 @@ class Candidates:
         return sound if len(sound) == count else sorted(self.texts(), key=lambda text: text not in sound)[:count]
 
 
-class RowPipeline(Pipeline):
+class RowPipeline(SharedWhole, Pipeline):
     """Runs the model over many examples, in batches of similar length.
 
     The library's own batching keeps the input's order and so pads heavily. Here the unit that passes through
@@ -70,6 +80,7 @@ class RowPipeline(Pipeline):
     _load_processor = True
     _load_tokenizer = _load_image_processor = _load_feature_extractor = _load_video_processor = False
     processor: NextTurnProcessor
+    TASK: ClassVar[str]
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -106,9 +117,12 @@ class RowPipeline(Pipeline):
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
         return {}, kwargs, {}
 
-    def save_pretrained(self, save_directory: str | PathLike, **kwargs: Any) -> None:
-        super().save_pretrained(save_directory, **kwargs)
-        self.processor.save_pretrained(save_directory)  # the library saves only its tokenizer
+    def save_files(self, save_directory: str | PathLike, *args: Any, **kwargs: Any) -> None:
+        """Save the model, the processor and all the code. The library's own leaves out the last two."""
+        save_code(save_directory)  # first, because it may refuse
+        self.model.save_pretrained(save_directory, *args, **kwargs)
+        self.processor.save_pretrained(save_directory)
+        add_remote_code(save_directory, self.model, [type(self)], getattr(self.model.config, "custom_pipelines", {}))
 
     def run(self, inputs: Any, batch_size: int | None, **kwargs: Any) -> Any:
         return self.run_single(inputs, {}, {**self._forward_params, **kwargs, "batch_size": batch_size}, {})
@@ -132,14 +146,23 @@ class RowPipeline(Pipeline):
     def answer_logits(self, batch: BatchFeature) -> torch.Tensor:
         return self.model.score_answers(self.engine.encode(batch)).cpu()
 
+    def target_log_probs(self, batch: BatchFeature) -> Iterator[list[float]]:
+        """The log-probability of each piece of each row's target, or -inf where the model cannot produce it."""
+        log_probs = self.model(**batch, encoder_outputs=self.engine.encode(batch), skip_logits=True).label_log_probs
+        log_probs = log_probs.masked_fill(~producible(log_probs, batch.labels), -math.inf)
+        return (row[labels != IGNORE].tolist() for row, labels in zip(log_probs, batch.labels, strict=True))
+
     def write_turns(self, rows: Sequence[Row], batch_size: int | None, **generate_kwargs: Any) -> list[Candidates]:
         """The candidates for each row's next turn. Every beam is one, in case the best is flawed."""
         settings = generation_settings(self.model, generate_kwargs)
         count = max(settings.get("num_beams", 1), settings.get("num_return_sequences", 1))
         generate_kwargs["num_return_sequences"] = count
 
-        def generate(batch: BatchFeature) -> Iterable[list[list[int]]]:
-            return self.engine.generate(batch, **generate_kwargs).unflatten(0, (-1, count)).tolist()
+        def generate(batch: BatchFeature) -> Iterable[list[Beam]]:
+            likelihoods: list[float] = []
+            sequences = self.engine.generate(batch, on_beams=likelihoods.extend, **generate_kwargs).tolist()
+            beams = list(zip_longest(sequences, likelihoods))
+            return (beams[start : start + count] for start in range(0, len(beams), count))
 
         sources = [self.processor.read(row) for row in rows]
         generated = self.map_batches(generate, [source.features for source in sources], batch_size)

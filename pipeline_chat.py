@@ -35,6 +35,8 @@ class ChatPipeline(RowPipeline):
         'assistant'
     """
 
+    TASK = "chat"
+
     def __call__(self, messages: Messages | Sequence[Messages], batch_size: int | None = None, **kwargs: Any) -> Any:
         many = isinstance(messages, list | tuple) and bool(messages) and not isinstance(messages[0], Mapping)
         replies = self.run(messages if many else [messages], batch_size, **kwargs)

@@ -1,13 +1,14 @@
 """The `document-chat` pipeline: messages and documents in, a reply with its sources out."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from .answering import Found, Question, decide, read_excerpts
 from .documents import Document
 from .intents import find_intent
-from .loading import DEFAULT_MODEL, load
+from .loading import ANSWERER, find_answerer, load
 from .pipeline_chat import ChatPipeline, Messages, as_row
 from .pipeline_turn import NextTurnPipeline
 from .plain_text import text_document
@@ -28,7 +29,8 @@ class DocumentChatPipeline(ChatPipeline):
     """Replies to a conversation about `documents`, which can be given here or in a call.
 
     They are a text, what `read_document` returns, a list of those or a dict of them by name, or what `index` returns.
-    A factual question goes to `answerer`, a checkpoint with an answering head, and anything else to the model.
+    A factual question goes to `answerer`, a checkpoint with an answering head, and anything else to the model. By
+    default that is the one saved or pushed with the model, or else the built-in one.
 
     A reply is a message with three more keys. `kind` is `answer` for a span of a document, `quote` for a whole
     sentence, `unanswered` or `chat`. `evidence` is the sentence behind the first two, and
@@ -40,16 +42,23 @@ class DocumentChatPipeline(ChatPipeline):
         'The ferry leaves at noon from Pier 4.'
     """
 
+    TASK = "document-chat"
+
     def __init__(
-        self, *args: Any, documents: Documents | None = None, answerer: str | Path = DEFAULT_MODEL, **kwargs: Any
+        self, *args: Any, documents: Documents | None = None, answerer: str | Path | None = None, **kwargs: Any
     ) -> None:
         super().__init__(*args, **kwargs)
-        model, processor = load(answerer)
+        model, processor = load(answerer or find_answerer(self.model))
         if model.answer_head is None:
             raise InputError(f"{str(answerer)!r} cannot answer questions: it was trained without 'answers_questions'")
         self.reader = NextTurnPipeline(model=model, processor=processor, device=self.device)
         self.reader.quantizes = self.quantizes
         self.library = None if documents is None else self.index(documents)
+
+    def save_files(self, save_directory: str | PathLike, *args: Any, **kwargs: Any) -> None:
+        super().save_files(save_directory, *args, **kwargs)
+        for part in (self.reader.model, self.reader.processor):
+            part.save_pretrained(Path(save_directory, ANSWERER))
 
     def index(self, documents: Documents | None) -> Library:
         """Make documents searchable, so that several calls can share the work."""

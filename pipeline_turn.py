@@ -22,6 +22,8 @@ class NextTurnPipeline(RowPipeline):
         17
     """
 
+    TASK = "next-turn"
+
     def __call__(self, rows: Row | Iterable[Row], batch_size: int | None = None, **generate_kwargs: Any) -> Any:
         results = self.run(as_rows(rows), batch_size, **generate_kwargs)
         return results[0] if isinstance(rows, Mapping) else results

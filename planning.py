@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 from .segmentation import Span, content_keys, is_well_formed, split_sentences, word_keys
 from .wording import has_referent, stands_alone, stutters
 
-WORDS_PER_TURN = 30
+WORDS_PER_TURN = 25
 MIN_DEFAULT_TURNS = 5
 # Below this probability a span is not worth a question, however many turns are wanted.
 MIN_ANSWER_SCORE = 0.01
 # Each answer taken from a stretch multiplies the score of the stretch's other spans by this.
 SAME_STRETCH_DISCOUNT = 0.3
 # How many answers may be given up: so many for each turn that is wanted, and a few more.
-FAILURES_PER_TURN, SPARE_FAILURES = 2, 4
+FAILURES_PER_TURN, SPARE_FAILURES = 3, 4
 
 
 class Answer(NamedTuple):
@@ -130,7 +130,7 @@ class Conversation:
             return stands_alone(question, 2)
         if stands_alone(question, 1):
             return True
-        if not self.asked:
+        if not self.asked or set(word_keys(question)) <= set(self.questions[-1]):  # "Where?" after "Where is it?"
             return False
         distance = self.sentence_number(answer.span.start) - self.sentence_number(self.asked[-1].span.start)
         return has_referent(question, self.history(), self.evidence(answer), distance)
@@ -151,8 +151,14 @@ class Conversation:
                 "score": round(score, 4),
             }
         )
-        self.open = [other for other in self.open if other.span > answer.span]
-        self.planned = [other for other in self.planned if other.span > answer.span]
+        self.open = [other for other in self.open if other.span > answer.span and not self.is_told(other, question)]
+        later = [other for other in self.planned if other.span > answer.span]
+        self.planned = [] if any(self.is_told(other, question) for other in later) else later
+
+    def is_told(self, answer: Answer, question: str) -> bool:
+        """Whether the newest question has given away another answer in its sentence."""
+        is_near = self.sentence_number(answer.span.start) == self.sentence_number(self.asked[-1].span.start)
+        return is_near and not self.standalone and self.content(answer) <= content_keys(question)
 
     def skip(self, answer: Answer) -> None:
         """Give an answer up and plan anew. Once the failures allowed so far are spent, move on to a later stretch."""
@@ -173,6 +179,9 @@ class GivenConversation(Conversation):
     def suitable(self, answer: Answer, questions: Iterable[str]) -> Iterator[str]:
         new = [each for each in questions if self.is_new(answer, each)]
         return iter(list(super().suitable(answer, new)) or ([] if self.standalone else new))
+
+    def is_told(self, answer: Answer, question: str) -> bool:
+        return False
 
     def skip(self, answer: Answer) -> None:
         self.open.remove(answer)

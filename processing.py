@@ -16,6 +16,7 @@ from .modeling_heads import IGNORE
 from .pieces import Pieces, join_pieces, split_pieces
 from .rows import Row, check_row
 from .segmentation import FUNCTION_WORDS, NUMBER, Span, fold, is_well_formed
+from .sharing import Shared, remote_name
 from .spelling import Speller
 
 NO_ROLE, SPAN_ROLE, ANSWER_ROLE, NEWEST_TURN_ROLE = range(4)
@@ -44,7 +45,7 @@ class Source(NamedTuple):
     match: Match | None
 
 
-class NextTurnProcessor(ProcessorMixin):
+class NextTurnProcessor(Shared, ProcessorMixin):
     """Lays a row out as `[CLS] passage [SEP] history answer [SEP]`, and spells generated ids as the row does.
 
     The settings are those of `Bert2TransConfig`; `from_config` copies them. `casing` holds, separated by spaces, the
@@ -75,6 +76,7 @@ class NextTurnProcessor(ProcessorMixin):
         self.max_source_length = max_source_length
         self.max_answer_length = max_answer_length
         self.casing = casing
+        self.auto_map = {"AutoProcessor": remote_name(NextTurnProcessor)}
 
     @classmethod
     def from_config(cls, config: Bert2TransConfig, tokenizer: PreTrainedTokenizerBase, casing: str = "") -> Self:

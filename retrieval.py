@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
+from importlib import import_module
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -25,9 +26,8 @@ EMPTY_WORDS = FUNCTION_WORDS | frozenset(
 
 @cache
 def stemmer() -> Any:
-    import Stemmer  # only chat about documents needs it, and bm25s
-
-    return Stemmer.Stemmer("english")
+    """Only chat about documents needs it, and bm25s. In remote code, import statements would demand them."""
+    return import_module("Stemmer").Stemmer("english")
 
 
 @lru_cache(maxsize=65536)
@@ -64,8 +64,6 @@ class Library:
     """Documents that are ready to be searched. `cut` divides a passage into excerpts."""
 
     def __init__(self, documents: Mapping[Any, Document], cut: Callable[[str], Iterable[Span]]) -> None:
-        from bm25s import BM25
-
         self.excerpts = [
             Excerpt(source, section, text, extent)
             for source, document in documents.items()
@@ -77,7 +75,7 @@ class Library:
             raise InputError(
                 "found no English prose in the documents; give their text, or what `read_document` returns"
             )
-        self.index = BM25()
+        self.index = import_module("bm25s").BM25()
         self.index.index(corpus, show_progress=False)
         self.known = frozenset(self.index.vocab_dict)
         changes = [one.passage is not other.passage for one, other in pairwise(self.excerpts)]

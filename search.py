@@ -45,12 +45,14 @@ def fast_generate(
     inputs: Mapping[str, Any],
     step: Callable | None = None,
     on_step: Callable[[list[int]], Any] | None = None,
+    on_beams: Callable[[list[float]], Any] | None = None,
     **settings: Any,
 ) -> torch.Tensor:
     """`model.generate(**inputs, **settings)`, by the fast search wherever that has all the settings in force.
 
     Samples have the same distribution, but a seed does not give the same ones. `step` can stand in for `Step(model)`.
-    Greedy search and sampling call `on_step` with what the first row has written so far.
+    Greedy search and sampling call `on_step` with what the first row has written so far. Beam search calls `on_beams`
+    with each returned sequence's log-probability.
     """
     known = {*SOURCE_INPUTS, "encoder_outputs", "labels", "boundary_labels"}
     if not (is_fast(generation_settings(model, settings)) and "attention_mask" in inputs and inputs.keys() <= known):
@@ -71,7 +73,10 @@ def fast_generate(
         hypotheses = Hypotheses(model, step or Step(model), source, mask, config)
         if config.num_beams > 1:
             # The library's beam search pads with the end piece if the padding id is 0.
-            written, padding = beam_search(hypotheses, config), config.pad_token_id or config.eos_token_id
+            beams, padding = beam_search(hypotheses, config), config.pad_token_id or config.eos_token_id
+            written = [pieces for _, pieces in beams]
+            if on_beams:
+                on_beams([score * len(pieces) ** config.length_penalty for score, pieces in beams])
         else:
             warpers = LogitsProcessorList(each for each in logits_processor if isinstance(each, WARPERS))
             written, padding = sample(hypotheses, config, warpers, on_step), config.pad_token_id
@@ -100,8 +105,8 @@ def best_continuations(probs: torch.Tensor, scores: torch.Tensor, count: int) ->
     return best, parents.gather(1, places // BLOCK), columns
 
 
-def beam_search(hypotheses: Hypotheses, config: GenerationConfig) -> list[list[int]]:
-    """Each row's `num_return_sequences` best, by the library's rules for ending hypotheses and rows."""
+def beam_search(hypotheses: Hypotheses, config: GenerationConfig) -> list[tuple[float, list[int]]]:
+    """Each row's `num_return_sequences` best, with scores, by the library's rules for ending hypotheses and rows."""
     beams, limit = config.num_beams, config.max_length - 1
     finished: list[list[tuple[float, list[int]]]] = [[] for _ in hypotheses.rows]
     scores = torch.zeros_like(hypotheses.end, dtype=torch.float)
@@ -134,7 +139,7 @@ def beam_search(hypotheses: Hypotheses, config: GenerationConfig) -> list[list[i
         ]
         hypotheses.keep(going)
         scores = scores[going]
-    return [pieces for found in finished for _, pieces in found[: config.num_return_sequences]]
+    return [beam for found in finished for beam in found[: config.num_return_sequences]]
 
 
 def sample(

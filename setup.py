@@ -2,7 +2,7 @@ from pathlib import Path
 
 from setuptools import setup
 
-FOLDERS = ["apps", "apps.readers", "datasets_scripts", "evaluation", "trainers"]
+FOLDERS = ["apps", "apps.readers", "datasets_scripts", "evaluation", "hub", "trainers"]
 
 setup(
     name="nextturn",
@@ -14,13 +14,14 @@ setup(
     # The argument parser is a top-level package because importing anything under `nextturn` imports torch.
     packages=["nextturn", *(f"nextturn.{folder}" for folder in FOLDERS), "nextturn_command"],
     package_dir={"nextturn": ".", "nextturn_command": "apps/command"},
-    package_data={"nextturn": ["checkpoints/*/*", "model_cards/*.md"]},
+    package_data={"nextturn": ["checkpoints/*/*", "model_cards/*", "datasets_scripts/*.jsonl"]},
     entry_points={"console_scripts": ["nextturn = nextturn_command:main"]},
     install_requires=[
         "accelerate>=1.16",
         "bm25s>=0.3",
         "datasets>=5.2",
         "evaluate>=0.4.6",
+        "jinja2>=3.1",
         "lxml>=5",
         "mammoth>=1.11",
         "markdown-it-py>=3",
@@ -29,6 +30,7 @@ setup(
         "nltk>=3.9",
         "onnx>=1.18",
         "onnxruntime>=1.22",
+        "packaging>=24",
         "psutil>=5.9",
         "pypdfium2>=5",
         "pystemmer>=3",
@@ -42,15 +44,19 @@ setup(
         "w3lib>=2.2",
     ],
     extras_require={
+        "demo": ["gradio>=6.34"],
         "dev": [
             "build",
+            "gradio>=6.34",
             "hypothesis",
             "mypy",
+            "playwright",
             "pytest",
             "python-docx",
             "reportlab",
             "ruff",
             "setuptools>=70.1",
+            "tensorboardX",
             "types-PyYAML",
             "types-regex",
         ],

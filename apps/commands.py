@@ -6,6 +6,7 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from .writers import as_json, as_scores
 ROWS_AT_ONCE = 1024
 PICTURES = ("png", "svg", "pdf")
 # These commands have modules of their own, whose libraries the others need not import.
-MODULES = {"ask": "asking", "chat": "chatting", "sheet": "rating", "ratings": "rating"}
+MODULES = {"ask": "asking", "chat": "chatting", "sheet": "rating", "ratings": "rating", "push": "pushing"}
 
 
 def model_for(rows: Sequence[Row]) -> str:
@@ -101,6 +102,14 @@ def plot(args: Namespace) -> None:
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # of each character that the font lacks
         figure.savefig(picture := io.BytesIO(), format=kind)
     write_new({output: picture.getvalue()})
+
+
+def demo(args: Namespace) -> None:
+    if find_spec("gradio") is None:
+        raise InputError("the demo needs Gradio; run `pip install gradio`")
+    from .demo import launch
+
+    launch(args.model, args.host, args.port)
 
 
 def run(command: str, args: Namespace) -> None:

@@ -58,20 +58,26 @@ def marked_passage(conversation: Mapping[str, Any], name: str) -> Iterator[str]:
     yield escape(passage[done:])
 
 
+def article(conversation: Mapping[str, Any], name: str) -> str:
+    """The passage with its answers marked, and the questions. `name` begins the ids of the marks."""
+    passage = "".join(marked_passage(conversation, name))
+    questions = "".join(
+        f'<li>{escape(turn["question"])}<a href="#{name}-{number}">{escape(turn["answer"])}</a></li>\n'
+        for number, turn in enumerate(conversation["turns"], 1)
+    )
+    return (
+        f'<article><h2>{heading(conversation)}</h2><div>\n<div class="passage">{passage}</div>\n'
+        f"<ol>\n{questions}</ol>\n</div></article>\n"
+    )
+
+
 def write_html(conversations: Iterable[Mapping[str, Any]]) -> Iterator[str]:
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="backslashreplace") as key:
         for place, conversation in enumerate(conversations, 1):
             if place == 1:
                 yield HEAD.format(title=escape(f"Questions on {conversation['source']}"))
-            name, turns = f"a{place}", conversation["turns"]
-            passage = "".join(marked_passage(conversation, name))
-            questions = "".join(
-                f'<li>{escape(turn["question"])}<a href="#{name}-{number}">{escape(turn["answer"])}</a></li>\n'
-                for number, turn in enumerate(turns, 1)
-            )
-            yield f'<article><h2>{heading(conversation)}</h2><div>\n<div class="passage">{passage}</div>\n'
-            yield f"<ol>\n{questions}</ol>\n</div></article>\n"
-            answers = "".join(f"<li>{escape(turn['answer'])}</li>" for turn in turns)
+            yield article(conversation, f"a{place}")
+            answers = "".join(f"<li>{escape(turn['answer'])}</li>" for turn in conversation["turns"])
             key.write(f"<h3>{heading(conversation)}</h3><ol>{answers}</ol>\n")
         key.seek(0)
         yield '<section id="key"><h2>Answer key</h2>\n'

@@ -65,6 +65,7 @@ class CmuDog(datasets.GeneratorBasedBuilder):
 
     # The cache key holds no hash of this code, so raise the version with every change to the rows.
     BUILDER_CONFIGS = [datasets.BuilderConfig(name, datasets.Version("1.1.0")) for name in ("paper", "films")]
+    HUB_LICENSE = "unknown"
     DEFAULT_CONFIG_NAME = "paper"
 
     @staticmethod

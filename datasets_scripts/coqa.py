@@ -7,6 +7,7 @@ answered by yes, no or unknown stays in the history but is no target.
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from ..rows import InputError, Row
 from .records import story_rows
 
 URL = "https://nlp.stanford.edu/data/coqa/coqa-train-v1.0.json"
+REVIEWS = Path(__file__).with_name("coqa_reviews.jsonl")
 SPLITS = ("train", "validation", "test")
 NONCOMMERCIAL = ("race", "mctest")
 
@@ -26,17 +28,34 @@ def split_of(story: str) -> str:
     return {0: "test", 1: "validation"}.get(bucket, "train")
 
 
+def reviewed_rows(story: dict[str, Any], turns: Iterable[Any]) -> Iterator[Row]:
+    """A turn of `REVIEWS` has its answer's offsets and a verdict on each question. The first one joins the history."""
+    passage, history = story["story"], list[str]()
+    for number, (start, end, verdicts) in enumerate(turns, 1):
+        turn = {"passage": passage, "history": history, "answer": passage[start:end], "answer_start": start}
+        for place, (question, verdict) in enumerate(verdicts.items()):
+            name = f"{story['id']}-{number}.{place}"
+            yield {"id": name, "source": story["source"], **turn, "target": question, "is_fit": bool(verdict)}
+        history = [*history, next(iter(verdicts)), passage[start:end]]
+
+
 class CoQA(datasets.GeneratorBasedBuilder):
-    """Reads `coqa-train-v1.0.json` from `data_dir`, or downloads it. `commercial` leaves out RACE and MCTest."""
+    """Reads `coqa-train-v1.0.json` from `data_dir`, or downloads it.
+
+    `commercial` leaves out RACE and MCTest. `reviews` adds generated questions, model-labelled as fit to use or not.
+    """
 
     # The cache key holds no hash of this code, so raise the version with every change to the rows.
-    BUILDER_CONFIGS = [datasets.BuilderConfig(name, datasets.Version("1.1.0")) for name in ("default", "commercial")]
+    BUILDER_CONFIGS = [
+        datasets.BuilderConfig(name, datasets.Version("1.1.0")) for name in ("default", "commercial", "reviews")
+    ]
+    HUB_LICENSE = "other"
     DEFAULT_CONFIG_NAME = "default"
 
     @staticmethod
     def scored_rows(rows: Iterable[Row]) -> list[Row]:
         """The scoring protocol: no first turns, as in the paper, and no `answer_start`, as in a user's rows."""
-        return [{**row, "answer_start": None} for row in rows if row["history"]]
+        return [{**row, "answer_start": None} for row in rows if row["history"] and row.get("is_fit") is None]
 
     def _info(self) -> datasets.DatasetInfo:
         text = datasets.Value("string")
@@ -52,6 +71,7 @@ class CoQA(datasets.GeneratorBasedBuilder):
                 answer=text,
                 answer_start=datasets.Value("int32"),
                 target=text,
+                **({"is_fit": datasets.Value("bool")} if self.config.name == "reviews" else {}),
             ),
         )
 
@@ -66,7 +86,10 @@ class CoQA(datasets.GeneratorBasedBuilder):
         return [datasets.SplitGenerator(split, {"stories": tuple(stories), "split": split}) for split in SPLITS]
 
     def _generate_examples(self, stories: Iterable[dict[str, Any]], split: str) -> Iterator[tuple[str, Row]]:
+        lines = REVIEWS.read_bytes().splitlines() if self.config.name == "reviews" else []
+        reviews = {record["story"]: record["turns"] for record in map(json.loads, lines)}
         for story in stories:
             is_allowed = self.config.name != "commercial" or story["source"] not in NONCOMMERCIAL
             if is_allowed and split_of(story["story"]) == split:
-                yield from ((row["id"], row) for row in story_rows(story))
+                rows = chain(story_rows(story), reviewed_rows(story, reviews.get(story["id"], [])))
+                yield from ((row["id"], row) for row in rows)

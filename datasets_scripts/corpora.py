@@ -16,6 +16,7 @@ CORPORA: dict[str, Any] = {
     "cmudog-films": CmuDog,
     "coqa": CoQA,
     "coqa-commercial": CoQA,
+    "coqa-reviews": CoQA,
     "dailydialog": DailyDialog,
     "dailydialog-official": DailyDialog,
 }
@@ -26,6 +27,13 @@ def is_corpus(name: str) -> bool:
     if name not in CORPORA and not Path(name).exists() and (meant := nearest(name, CORPORA, cutoff=0.7)):
         raise InputError(f"{name}: no such file or corpus; did you mean {meant!r}?")
     return name in CORPORA
+
+
+def corpus_provenance(name: str) -> dict[str, str]:
+    """What the card of a model that was trained on a corpus says of it."""
+    info = CORPORA[name](config_name=name.partition("-")[2] or None).info
+    terms = f"It was trained on `{name}`, from <{info.homepage}>, whose terms are: {info.license}."
+    return {"dataset": name, "terms": terms, "license": CORPORA[name].HUB_LICENSE}
 
 
 def load_corpus(name: str, data_dir: str | None = None) -> datasets.DatasetDict:

@@ -54,6 +54,7 @@ class DailyDialog(datasets.GeneratorBasedBuilder):
 
     # The cache key holds no hash of this code, so raise the version with every change to the rows.
     BUILDER_CONFIGS = [datasets.BuilderConfig(name, datasets.Version("1.0.0")) for name in ("clean", "official")]
+    HUB_LICENSE = "cc-by-nc-sa-4.0"
     DEFAULT_CONFIG_NAME = "clean"
 
     @staticmethod

@@ -1,12 +1,11 @@
 """Scoring a model on rows."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from transformers import BatchFeature
 
-from ..modeling_heads import IGNORE, producible
+from ..modeling_heads import IGNORE
 from ..pipeline_turn import NextTurnPipeline
 from ..rows import Row
 from .metrics import Perplexity, ratio, score_texts
@@ -19,14 +18,7 @@ def map_rows(writer: NextTurnPipeline, step: Callable, rows: Sequence[Row], batc
 
 
 def target_log_probs(writer: NextTurnPipeline, rows: Sequence[Row], batch_size: int | None) -> list[list[float]]:
-    """The log-probability of each piece of each row's target, or -inf where the model cannot produce it."""
-
-    def step(batch: BatchFeature) -> Iterator[list[float]]:
-        log_probs = writer.model(**batch, encoder_outputs=writer.engine.encode(batch), skip_logits=True).label_log_probs
-        log_probs = log_probs.masked_fill(~producible(log_probs, batch.labels), -math.inf)
-        return (row[labels != IGNORE].tolist() for row, labels in zip(log_probs, batch.labels, strict=True))
-
-    return map_rows(writer, step, rows, batch_size)
+    return map_rows(writer, writer.target_log_probs, rows, batch_size)
 
 
 def boundary_counts(writer: NextTurnPipeline, rows: Sequence[Row], batch_size: int | None) -> list[tuple[int, int]]:

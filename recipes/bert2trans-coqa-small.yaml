@@ -1,24 +1,24 @@
-# The built-in question model: the first stage learns to answer too, and rehearses its other tasks.
+# The built-in question model: the second stage learns from reviews of its own questions, and rehearses its other tasks.
 output_dir: runs/bert2trans-coqa-small
-dataset: coqa
+dataset: coqa-reviews
 
-model: runs/bert2trans-coqa-questions
+model: runs/bert2trans-coqa-answers
 freeze_embeddings: true
+frozen_layers: 2
 extend_shortlist: false
 float8: true
 
-answers_questions: true
-answering_loss_weight: 2.0
-task_shares: [0.2, 0.18, 0.68]
+reviews_questions: true
+task_shares: [0.15, 0.06, 0.24]
 
 num_train_epochs: 1
 per_device_train_batch_size: 24
-learning_rate: 1.0e-4
+learning_rate: 1.5e-4
 encoder_learning_rate: 1.5e-4
 weight_decay: 0.01
-warmup_steps: 100
+warmup_steps: 80
 max_grad_norm: 1.0
-seed: 0
+seed: 1
 
 logging_steps: 100
 save_steps: 300

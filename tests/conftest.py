@@ -1,6 +1,18 @@
 import os
+import tempfile
+import threading
 
-os.environ["HF_HUB_OFFLINE"] = "1"
+from hub_server import TOKEN, Hub
+
+# The Hub's client reads these when it is imported. With them, no test can reach the real Hub or the user's caches.
+HUB, HOME = Hub(), tempfile.TemporaryDirectory()
+threading.Thread(target=HUB.serve_forever, daemon=True).start()
+for name in [name for name in os.environ if name.startswith("HF_")]:
+    del os.environ[name]
+os.environ.update(HF_ENDPOINT=HUB.url, HF_TOKEN=TOKEN, HF_HOME=HOME.name, HF_HUB_DISABLE_XET="1")
+os.environ.update(
+    HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0", NO_PROXY="127.0.0.1", no_proxy="127.0.0.1"
+)
 
 import pytest
 import torch
@@ -21,6 +33,11 @@ ENCODERS = {
     "electra": transformers.ElectraConfig(**TINY, embedding_size=8),
     "mpnet": transformers.MPNetConfig(**TINY, vocab_size=30522),
 }
+
+
+@pytest.fixture(scope="session")
+def hub():
+    return HUB
 
 
 @pytest.fixture(scope="session")

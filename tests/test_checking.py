@@ -7,6 +7,7 @@ import torch
 from transformers import GenerationConfig
 
 import nextturn
+from nextturn.checking import Checker
 from nextturn.evaluation.questions import agrees, judge_prompt, style
 
 EXAMPLE = (Path(__file__).parents[1] / "examples/lighthouse.txt").read_text(encoding="utf-8")
@@ -59,17 +60,40 @@ def test_an_answer_that_is_longer_than_any_candidate_can_pass(ask):
     assert right > 0.5 > wrong
 
 
-def test_a_turns_score_is_the_checkers(ask):
+def test_a_turns_score_is_the_checkers_whether_or_not_the_search_tells_its_likelihood(ask):
     [conversation] = ask(EXAMPLE)
-    scores = [turn["score"] for turn in conversation["turns"]]
-    assert scores == pytest.approx(ask.check(list(rows_of(conversation))), abs=1e-3)
+    scores, rows = [turn["score"] for turn in conversation["turns"]], list(rows_of(conversation))
+    assert scores == pytest.approx(Checker(ask, None).score_own(rows, [None] * len(rows)), abs=0.01)
+    assert all(score < sure for score, sure in zip(scores, ask.check(rows), strict=True))
     assert min(scores) >= nextturn.planning.Conversation.default_min_score
 
 
+def test_a_garbled_question_scores_less_although_it_leads_to_its_answer(ask):
+    row = {"passage": SHOP, "history": [], "answer": "1998"}
+    rows = [{**row, "target": each} for each in ("When did Kvist open a shop?", "When was Kvist open shop a?")]
+    assert min(ask.check(rows)) > 0.85
+    good, garbled = Checker(ask, None).score_own(rows, [None, None])
+    assert good > 0.75 > garbled
+
+
+def test_passing_over_unlikely_questions_changes_no_result(ask, monkeypatch):
+    quick = ask(EXAMPLE, 5)
+    monkeypatch.setattr(Checker, "could_reach", lambda *_: True)
+    assert ask(EXAMPLE, 5) == quick
+
+
+def test_a_model_with_no_reviewing_head_scores_by_its_answers_alone():
+    model, processor = nextturn.load(reviews_questions=False)
+    ask = nextturn.AskPipeline(model=model, processor=processor, device="cpu", dtype="float32")
+    [conversation] = ask(SHOP)
+    scores = [turn["score"] for turn in conversation["turns"]]
+    assert scores == pytest.approx(ask.check(list(rows_of(conversation))), abs=1e-3)
+
+
 def test_min_score_trades_count_for_certainty(ask):
-    loose, strict = (ask(EXAMPLE, 20, min_score=least)[0]["turns"] for least in (0, 0.97))
+    loose, strict = (ask(EXAMPLE, 20, min_score=least)[0]["turns"] for least in (0, 0.93))
     assert len(strict) < len(loose) == 20
-    assert min(turn["score"] for turn in loose) < 0.97 <= min(turn["score"] for turn in strict)
+    assert min(turn["score"] for turn in loose) < 0.93 <= min(turn["score"] for turn in strict)
 
 
 @pytest.mark.parametrize("least", [-0.1, 80, "0.5", True, float("nan")])

@@ -51,7 +51,7 @@ def test_too_few_turns_are_explained(run):
 
 
 def test_a_given_answer_that_gets_no_question_is_named(run, monkeypatch):
-    monkeypatch.setattr("nextturn.checking.Checker.__call__", lambda _, rows: [row["answer"] == "1998" for row in rows])
+    monkeypatch.setattr("nextturn.checking.confidence", lambda passage, _, answer, __: answer.of(passage) == "1998")
     Path("answers.txt").write_text("1998\nbiscuit\n")
     assert (
         "1 of 2 turns; the model found no good question for 'Biscuit'"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from nextturn import InputError
-from nextturn.datasets_scripts.coqa import CoQA, split_of
+from nextturn.datasets_scripts.coqa import CoQA, reviewed_rows, split_of
 from nextturn.datasets_scripts.corpora import load_corpus
 from nextturn.datasets_scripts.records import story_rows
 from nextturn_command import main
@@ -24,7 +24,7 @@ def story(text):
 
 
 @pytest.fixture
-def folder(tmp_path, monkeypatch):
+def corpus_folder(tmp_path, monkeypatch):
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
     stories = [story(f"{TEXT} It was day {number}.") for number in range(30)]
     (tmp_path / "coqa-train-v1.0.json").write_text(json.dumps({"data": stories}))
@@ -44,18 +44,18 @@ def test_split_key():
     assert [split_of(text) for text in "bea"] == ["test", "validation", "train"]
 
 
-def test_splits_share_no_story(folder):
-    splits = load_corpus("coqa", folder)
+def test_splits_share_no_story(corpus_folder):
+    splits = load_corpus("coqa", corpus_folder)
     assert sum(map(len, splits.values())) == 90
     assert {name: {split_of(text) for text in rows["passage"]} for name, rows in splits.items()} == {
         name: {name} for name in ("train", "validation", "test")
     }
 
 
-def test_evaluate_on_the_corpus(folder, capsys):
-    main(["evaluate", "coqa", "--data-dir", folder, "--split", "test"])
+def test_evaluate_on_the_corpus(corpus_folder, capsys):
+    main(["evaluate", "coqa", "--data-dir", corpus_folder, "--split", "test"])
     scores = json.loads(capsys.readouterr().out)
-    assert scores["rows"] == len(load_corpus("coqa", folder)["test"]) * 2 // 3
+    assert scores["rows"] == len(load_corpus("coqa", corpus_folder)["test"]) * 2 // 3
     assert scores["perplexity"] > 1
     assert scores["answer_selection"]["spans"] > 0
 
@@ -63,3 +63,9 @@ def test_evaluate_on_the_corpus(folder, capsys):
 def test_missing_corpus(tmp_path):
     with pytest.raises(InputError, match="no such file"):
         load_corpus("coqa", str(tmp_path))
+
+
+def test_reviewed_rows_follow_the_first_question_of_each_turn():
+    rows = list(reviewed_rows(story(TEXT), [[0, 3, {"Who fox?": 0, "Who saw a fox?": 1}], [15, 18, {"Who else?": 1}]]))
+    assert [(row["answer"], row["is_fit"]) for row in rows] == [("Ann", False), ("Ann", True), ("Bob", True)]
+    assert rows[2]["history"] == ["Who fox?", "Ann"] and not CoQA.scored_rows(rows)

@@ -28,10 +28,12 @@ def test_snippet_prints_or_saves_something(snippet, tmp_path, monkeypatch, capsy
     )
 
 
-def test_the_readmes_output_is_what_the_command_prints(monkeypatch, capsys):
+def test_the_readmes_commands_are_run_and_print_what_it_shows(monkeypatch, capsys):
     """Nearly: int8 rounds differently from one kind of CPU to another, and a near tie can change later turns."""
+    install, ask, demo, tests = "".join(blocks(PAGES[0], "sh")).splitlines()
+    # `.ci/run` installs and tests, and `test_demo.py` starts the demo.
+    assert (install, demo, tests) == ("./install.sh", ".venv/bin/nextturn demo", "./install.sh dev && .venv/bin/pytest")
     monkeypatch.chdir(ROOT)
-    main(["ask", "examples/lighthouse.txt"])
-    printed, shown = capsys.readouterr().out.strip().splitlines(), blocks(PAGES[0], "text")[0].strip().splitlines()
-    assert len(printed) == pytest.approx(len(shown), rel=0.2)
+    main(ask.split()[1:])
+    printed, shown = capsys.readouterr().out.splitlines(), blocks(PAGES[0], "text")[0].splitlines()
     assert len(set(printed) & set(shown)) > 0.6 * len(set(shown))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from nextturn import Bert2TransConfig
 from nextturn.chunking import chunk_with
 from nextturn.modeling_heads import IGNORE, answering_loss
 from nextturn.processing import ANSWER_ROLE, NEWEST_TURN_ROLE
@@ -15,6 +16,7 @@ from nextturn.trainers.examples import mix_tasks, task_examples
 
 FILLER = "Nothing at all happened on that day. " * 20
 OWLS = f"Owls hunt mice at night. {FILLER}Herons fish in the river."
+CONFIG = Bert2TransConfig(answers_questions=True)
 HERONS = {"passage": OWLS, "history": ["Who hunts?", "Owls"], "answer": "the river", "target": "Where do herons fish?"}
 
 
@@ -27,7 +29,7 @@ def labelled(processor, example, name):
 
 def test_selection_marks_the_asked_spans(processor):
     row = {"passage": "Brandvold bakes. Owls hunt", "answer": "Owls", "target": "Who hunts?"}
-    [example] = task_examples(processor, [row], answering=False)["selection"]
+    [example] = task_examples(processor, [row], CONFIG)["selection"]
     assert labelled(processor, example, "span_labels") == ["owls"]
     assert (example["span_labels"] == 0).sum() == 8
 
@@ -35,7 +37,7 @@ def test_selection_marks_the_asked_spans(processor):
 def test_a_question_is_put_to_its_answers_chunk_and_to_one_that_has_none(processor, monkeypatch):
     monkeypatch.setattr(examples, "UNANSWERED_SHARE", 1)
     opening = {"passage": "Ann bakes rye bread.", "answer": "rye bread", "target": "What does Ann bake?"}
-    made = task_examples(processor, [HERONS, opening], answering=True)["answering"]
+    made = task_examples(processor, [HERONS, opening], CONFIG)["answering"]
     assert [labelled(processor, each, "answer_labels") for each in made] == [
         ["the river"],
         ["[CLS]"],
@@ -51,14 +53,16 @@ def test_an_overlong_answer_is_taught_as_a_part_of_itself(processor):
     answer = "eggs, milk, flour, salt, sugar, yeast, butter, seeds and water"
     row = {"passage": f"She needs {answer}.", "answer": answer, "target": "What does she need?"}
     [[part]] = [
-        labelled(processor, each, "answer_labels") for each in task_examples(processor, [row], True)["answering"]
+        labelled(processor, each, "answer_labels") for each in task_examples(processor, [row], CONFIG)["answering"]
     ]
     assert len(part) > len(answer) / 2
     assert part in answer
 
 
 def test_the_input_does_not_depend_on_the_answer(processor):
-    made = [task_examples(processor, [{**HERONS, "answer": each}], True)["answering"][0] for each in ("Herons", "fish")]
+    made = [
+        task_examples(processor, [{**HERONS, "answer": each}], CONFIG)["answering"][0] for each in ("Herons", "fish")
+    ]
     assert all(np.array_equal(made[0][name], made[1][name]) for name in processor.model_input_names)
 
 
@@ -80,13 +84,13 @@ def test_the_answering_loss_by_hand():
 
 def test_each_task_gives_its_share():
     tasks = {task: [task] * 1000 for task in examples.TASKS}
-    mixed = mix_tasks(tasks, [1, 0, 0.5], seed=0)
+    mixed = mix_tasks({**tasks, "reviewing": []}, [1, 0, 0.5], seed=0)
     assert [mixed.count(task) for task in tasks] == [1000, 0, pytest.approx(500, abs=50)]
 
 
 def test_a_rows_losses_do_not_depend_on_the_other_tasks_in_its_batch(tiny):
     model, processor = tiny(max_answer_length=3, answers_questions=True, history_mode="roles")
-    tasks = task_examples(processor, [HERONS], answering=True)
+    tasks = task_examples(processor, [HERONS], CONFIG)
     batch = [tasks[task][0] for task in ("answering", "selection", "generation")]
     together = model(**processor.collate(batch), skip_logits=True)
     for task, (example, *_) in tasks.items():

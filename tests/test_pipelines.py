@@ -81,7 +81,7 @@ def test_a_passage_with_nothing_to_ask_gives_its_turns_away(ask):
     assert [len(conversation["turns"]) for conversation in conversations] == [10]
 
 
-@pytest.mark.parametrize(("turns", "expected"), [(None, 17), (25, 25)])
+@pytest.mark.parametrize(("turns", "expected"), [(None, 20), (25, 25)])
 def test_a_conversation(ask, turns, expected):
     [conversation] = ask(EXAMPLE, turns, min_score=0)
     made = conversation["turns"]

@@ -26,9 +26,16 @@ def test_a_question_that_repeats_or_gives_its_answer_away_is_passed_over():
     ]
     conversation.add(answers[0], "Who met Bob?", 1)
     assert not list(conversation.suitable(answers[1], ["Who met Bob?", "Who is Bob?"]))
-    conversation.skip(answers[1])
     assert conversation.plan() == answers[2:]
     assert list(conversation.suitable(answers[2], ["Where?"])) == ["Where?"]
+
+
+def test_a_question_is_not_followed_by_what_it_has_just_told_or_asked():
+    answers = [Answer(Span(0, 3), 0.9), Answer(Span(8, 11), 0.8), Answer(Span(15, 19), 0.7)]
+    conversation = Conversation("Ann met Bob in Rome.", answers, length=3)
+    conversation.add(conversation.plan()[0], "Who met Bob?", 1)
+    assert conversation.plan() == answers[2:]
+    assert list(conversation.suitable(answers[2], ["Who?", "Where?"])) == ["Where?"]
 
 
 def test_the_turns_cover_a_passage_whose_start_scores_best():

@@ -260,3 +260,17 @@ def test_cpu_tuning_changes_no_result(tiny, rows):
     before = model(**processor(rows)).logits
     cpu.tune_model(model, bf16=True)
     torch.testing.assert_close(model(**processor(rows)).logits, before, atol=1e-4, rtol=0)
+
+
+def test_the_reviewing_head_learns_verdicts_and_an_unfit_question_is_not_taught(tiny, tmp_path):
+    model, processor = tiny(
+        scale=0.1, max_answer_length=2, answers_questions=True, reviews_questions=True, shortlist_size=9
+    )
+    row = {"passage": "Owls hunt at night.", "answer": "at night"}
+    rows = [{**row, "target": "When do they hunt?", "is_fit": True}, {**row, "target": "Zebra the?", "is_fit": False}]
+    trainer = JointTrainer(model, arguments(tmp_path, max_steps=60, learning_rate=1e-2), processor, rows)
+    trainer.train()
+    assert trainer.evaluate(rows)["eval_reviewing_loss"] < 0.1
+    assert processor.pieces("zebra").ids[0] not in model.copy_head.shortlist
+    with pytest.raises(nextturn.InputError, match="true or false"):
+        JointTrainer(model, arguments(tmp_path), processor, [{**rows[0], "is_fit": "no"}])

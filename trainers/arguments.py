@@ -13,8 +13,13 @@ def option(default: Any, text: str) -> Any:
     return field(default=default, metadata={"help": text})
 
 
-def choose_hardware(args: TrainingArguments) -> None:
-    """Use the CPU if there is nothing else, and bf16 where the hardware has it."""
+def complete(args: TrainingArguments) -> None:
+    """Check what both trainers take. Use the CPU if there is nothing else, and bf16 where the hardware has it."""
+    if args.hub_strategy != "end":
+        raise ValueError("hub_strategy must be end: the others would upload the run's logs and state")
+    if args.early_stopping_patience is not None and args.early_stopping_patience < 1:
+        raise ValueError("early_stopping_patience must be 1 or more")
+    args.ddp_broadcast_buffers = False  # none changes, and processes need not run the model equally often
     args.use_cpu = args.use_cpu or not torch.accelerator.is_available()
     if args.bf16 is None:
         has_cuda_bf16 = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)

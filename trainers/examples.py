@@ -1,4 +1,4 @@
-"""The examples of each task that rows teach: writing a turn, selecting answers, and answering questions."""
+"""The examples of each task that rows teach: writing a turn, selecting answers, answering and reviewing questions."""
 
 import random
 from collections import Counter
@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from ..chunking import Chunk, Features, chunk_with
+from ..configuration import Bert2TransConfig
 from ..locating import asked_spans
 from ..modeling_heads import IGNORE
 from ..processing import NextTurnProcessor
-from ..rows import Row
+from ..rows import InputError, Row
 from ..segmentation import Span
 
 TASKS = ("generation", "selection", "answering")
@@ -53,20 +54,47 @@ def answering_examples(processor: NextTurnProcessor, asked: Asked) -> Iterator[F
         before = chunks
 
 
-def task_examples(processor: NextTurnProcessor, rows: Sequence[Row], answering: bool) -> dict[str, list[Features]]:
-    """The examples that checked rows give for each of `TASKS`."""
+def reviewing_examples(processor: NextTurnProcessor, rows: Sequence[Row]) -> Iterator[Features]:
+    """A fit question also teaches writing and answering."""
+    for passage, questions in asked_spans(rows).items():
+        chunks = list(processor.chunks(passage))
+        for row, span in questions:
+            if chunk := chunk_with(chunks, span):
+                example = answering_example(processor, chunk, row, span)
+                example["review_labels"] = np.where(example["answer_labels"] == 1, np.int8(row["is_fit"]), IGNORE)
+                if row["is_fit"]:
+                    yield processor.encode(row)
+                else:
+                    del example["answer_labels"]
+                yield example
+
+
+def task_examples(
+    processor: NextTurnProcessor, rows: Sequence[Row], config: Bert2TransConfig
+) -> dict[str, list[Features]]:
+    """The examples that checked rows give for each of `TASKS`, and for reviewing."""
+    reviewed = [row for row in rows if row.get("is_fit") is not None]
+    rows = [row for row in rows if row.get("is_fit") is None]
+    if reviewed and not (config.answers_questions and config.reviews_questions):
+        raise InputError("rows that have 'is_fit' need a model with 'answers_questions' and 'reviews_questions'")
+    if not all(isinstance(row["is_fit"], bool) and row.get("passage") and row.get("answer") for row in reviewed):
+        raise InputError("'is_fit' must be JSON's true or false, in a row with a 'passage' and an 'answer'")
     asked = asked_spans(rows) if processor.max_answer_length else {}
     return {
         "generation": [processor.encode(row) for row in rows],
         "selection": list(selection_examples(processor, asked)),
-        "answering": list(answering_examples(processor, asked)) if answering else [],
+        "answering": list(answering_examples(processor, asked)) if config.answers_questions else [],
+        "reviewing": list(reviewing_examples(processor, reviewed)),
     }
 
 
 def mix_tasks(examples: Mapping[str, Sequence[Features]], shares: Sequence[float], seed: int) -> list[Features]:
-    """A share of each task's examples, drawn at random and kept in order."""
+    """A share of each task's examples, drawn at random and kept in order, and all those of reviewing."""
     draw = random.Random(seed)
-    return [each for task, share in zip(TASKS, shares, strict=True) for each in examples[task] if draw.random() < share]
+    drawn = (
+        each for task, share in zip(TASKS, shares, strict=True) for each in examples[task] if draw.random() < share
+    )
+    return [*drawn, *examples["reviewing"]]
 
 
 def rank_target_pieces(examples: Iterable[Features], processor: NextTurnProcessor) -> list[int]:

@@ -15,8 +15,15 @@ LABELS = {
     "boundary_loss": "boundary_labels",
     "selection_loss": "span_labels",
     "answering_loss": "answer_labels",
+    "reviewing_loss": "review_labels",
 }
 NAMES = (*LABELS, "perplexity")
+
+
+def count_examples(inputs: dict[str, Any]) -> int:
+    """The rows of a batch that have any label. The others only fill it."""
+    labelled = [(inputs[name] != IGNORE).flatten(1).any(1) for name in inputs.keys() & LABELS.values()]
+    return int(torch.stack(labelled).any(0).sum())
 
 
 class LossTotals:

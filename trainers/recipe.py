@@ -12,24 +12,24 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from transformers import AutoConfig, AutoTokenizer, GenerationConfig, Trainer, set_seed
+from transformers import AutoConfig, AutoTokenizer, GenerationConfig, set_seed
 
 from ..configuration import decoder_like
-from ..datasets_scripts.corpora import is_corpus, load_corpus
+from ..datasets_scripts.corpora import corpus_provenance, is_corpus, load_corpus
 from ..datasets_scripts.own_data import read_groups, read_rows
-from ..loading import load, load_speaker
+from ..hub.models import push
+from ..loading import ARCHITECTURES, load, load_speaker
 from ..modeling_bert2trans import Bert2TransModel
-from ..modeling_drlchat import DrlChatModel
 from ..processing import NextTurnProcessor
 from ..rows import InputError, Row, first_line, nearest
 from .arguments import option
 from .float8 import FLOAT8, save_float8
 from .joint import JointTrainer, JointTrainingArguments
+from .publishing import PublishingTrainer, push_options, repo_of
 from .rewards import find_reward
 from .run_folder import RunFolder
 from .self_play import SelfPlayArguments, SelfPlayTrainer
 
-ARCHITECTURES = {"bert2trans": Bert2TransModel, "drlchat": DrlChatModel}
 SEARCHES: dict[str, dict[str, Any]] = {
     "bert2trans": {"num_beams": 5, "length_penalty": 1.0, "max_new_tokens": 32},
     "drlchat": {"do_sample": True, "top_k": 20, "temperature": 0.7, "max_new_tokens": 48},
@@ -208,7 +208,7 @@ def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments |
     checkpoint = folder.checkpoint_to_resume()
     if folder.is_finished:
         print(f"{args.output_dir} holds this run, and it is finished", file=sys.stderr)
-        return
+        return push_run(args)
 
     set_seed(args.seed)
     if recipe.model:
@@ -218,12 +218,14 @@ def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments |
     model.generation_config.update(**generation)
     freeze(model, recipe)
 
-    trainer: Trainer
+    trainer: PublishingTrainer
     if isinstance(recipe, SelfPlayRecipe):
         partner = load_speaker(recipe.partner) if recipe.partner else None
         trainer = SelfPlayTrainer(model, args, processor, train, rewards, partner)
     else:
         trainer = JointTrainer(model, args, processor, train, validation or None)
+    if is_corpus(recipe.dataset):
+        trainer.provenance = corpus_provenance(recipe.dataset)
     folder.claim()
     if checkpoint:
         print(f"resuming from {checkpoint}", file=sys.stderr)
@@ -234,5 +236,15 @@ def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments |
         else:
             model.save_pretrained(args.output_dir)
         processor.save_pretrained(args.output_dir)
+        if not Path(args.output_dir, "README.md").exists():
+            trainer.create_model_card()
         trainer.save_state()  # last, because it marks the run as finished
         print(f"saved the model in {args.output_dir}; its checkpoint-* folders can be deleted", file=sys.stderr)
+    return push_run(args)
+
+
+def push_run(args: JointTrainingArguments | SelfPlayArguments) -> None:
+    """It comes after saving, so the same command can try again."""
+    if args.push_to_hub and args.should_save:
+        commit = push(args.output_dir, repo_of(args), **push_options(args))
+        print(f"pushed it to {commit.repo_url}", file=sys.stderr)

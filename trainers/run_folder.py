@@ -39,6 +39,11 @@ def read_json(path: Path) -> Any:
         return None
 
 
+def deciding_arguments(args: TrainingArguments) -> dict[str, Any]:
+    added = [each.name for each in fields(args) if each.name not in LIBRARY_ARGUMENTS]
+    return {name: getattr(args, name) for name in (*DECIDING_ARGUMENTS, *added)}
+
+
 class RunFolder:
     """Keeps a run from resuming, or overwriting, the work of a run with other data or settings."""
 
@@ -47,10 +52,11 @@ class RunFolder:
         digest = hashlib.sha256()
         for row in rows:
             digest.update(json.dumps([row.get(field) for field in FIELDS]).encode())
-        added = [each.name for each in fields(args) if each.name not in LIBRARY_ARGUMENTS]
+            digest.update(b"" if row.get("is_fit") is None else repr(row["is_fit"]).encode())
         self.identity = {
             **{key: value for key, value in recipe.items() if key not in FREE_KEYS},
-            **{name: getattr(args, name) for name in (*DECIDING_ARGUMENTS, *added)},
+            **deciding_arguments(args),
+            "number of processes": args.world_size,
             "training rows": digest.hexdigest(),
         }
         if any(folder.is_file() for folder in (self.path, *self.path.parents)):
@@ -69,7 +75,8 @@ class RunFolder:
     def claim(self) -> None:
         if self.args.should_save and read_json(self.path / "run.json") != self.identity:
             self.path.mkdir(parents=True, exist_ok=True)
-            (self.path / "run.json").write_text(json.dumps(self.identity, indent=2))
+            (draft := self.path / "run.json.part").write_text(json.dumps(self.identity, indent=2))
+            draft.replace(self.path / "run.json")
 
     def checkpoint_to_resume(self) -> str | None:
         """The one that was asked for, or the newest whole one. The trainer writes a checkpoint's state last."""

@@ -6,19 +6,22 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import torch
-from transformers import PreTrainedModel, Trainer, TrainingArguments
+from accelerate.utils import gather_object
+from transformers import PreTrainedModel, TrainingArguments
 
 from ..datasets_scripts.records import all_rows
 from ..modeling_bert2trans import Bert2TransModel
 from ..modeling_heads import IGNORE, producible
 from ..rows import InputError, Row, check_rows
 from . import cpu
-from .arguments import choose_hardware, option
+from .arguments import complete, option
+from .publishing import PublishingTrainer
 from .rewards import Rewards, checked_scores, name_rewards
 from .speakers import Conversation, Replies, Speaker, speaker_for
 
@@ -39,6 +42,8 @@ class SelfPlayArguments(TrainingArguments):
     likelihood_weight: float = option(0.1, "Weight of the loss per piece on the rows' own targets. 0 turns it off.")
     temperature: float = option(1.0, "The policy's temperature, for sampling and scoring alike.")
     max_new_tokens: int = option(32, "Most pieces in a turn.")
+    early_stopping_patience: int | None = option(None, "Stop after this many logs at full k with no higher reward.")
+    hub_strategy: str = "end"
     bf16: bool | None = field(default=None, metadata={"help": "Mixed precision. Default: where the hardware has it."})
     remove_unused_columns: bool = False
     logging_steps: float = 10
@@ -56,7 +61,7 @@ class SelfPlayArguments(TrainingArguments):
             raise ValueError("leave_one_out needs 2 or more rollouts; raise them, or set it to false")
         if self.eval_strategy != "no":
             raise ValueError("self-play has no validation pass: its log is already of fresh conversations")
-        choose_hardware(self)
+        complete(self)
         super().__post_init__()
 
 
@@ -75,7 +80,7 @@ def frozen_copy(model: PreTrainedModel) -> PreTrainedModel:
     return copy.deepcopy(model).eval().requires_grad_(False)
 
 
-class SelfPlayTrainer(Trainer):
+class SelfPlayTrainer(PublishingTrainer):
     """Lets two agents talk on from each row's `history`, and follows the gradient of the discounted reward (REINFORCE).
 
     Args:
@@ -85,6 +90,8 @@ class SelfPlayTrainer(Trainer):
         rewards: Callables or their names, which are weighted equally, or a mapping from each to its weight.
         partner: A frozen model and its processor, to take every second turn. By default the policy takes them all.
     """
+
+    task = "chat"
 
     def __init__(
         self,
@@ -202,10 +209,9 @@ class SelfPlayTrainer(Trainer):
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         if self.measured:
-            for name, values in self.measured.items():
-                logs[name] = self.accelerator.reduce(
-                    torch.tensor(fmean(values), device=self.args.device), "mean"
-                ).item()
+            shares = gather_object([self.measured])  # a process may lack a measure that another has
+            for name in dict.fromkeys(chain(*shares)):
+                logs[name] = fmean(value for share in shares for value in share.get(name, []))
             self.measured.clear()
             logs["turns"] = len(self.samples[0]["turns"])
             if self.args.should_save:
@@ -213,3 +219,12 @@ class SelfPlayTrainer(Trainer):
                     lines = ({"step": self.state.global_step, **sample} for sample in self.samples)
                     print(*(json.dumps(line, ensure_ascii=False) for line in lines), sep="\n", file=file)
         super().log(logs, start_time)
+        rewards = [log["reward"] for log in self.state.log_history if log.get("turns") == self.args.turns]
+        if (patience := self.args.early_stopping_patience) and len(rewards) > patience:
+            self.control.should_training_stop |= max(rewards[-patience:]) <= max(rewards[:-patience])
+
+    def describe_run(self) -> tuple[str, dict[str, float], str]:
+        rewards = ", ".join(f"`{name}` ({weight:g})" for name, (_, weight) in self.rewards.items())
+        last: dict[str, float] = next((log for log in self.state.log_history[::-1] if "reward" in log), {})
+        results = {name: value for name, value in last.items() if name.startswith(("reward", "kl", "length"))}
+        return f"It was tuned in self-play, with the rewards {rewards}.", results, "train"

@@ -13,7 +13,7 @@ DTYPE_HELP = "auto (the default) computes in int8 on a CPU; float32 starts soone
 BATCH_HELP = "rows in one pass through the model (default: 32, or fewer on many cores)"
 FILE_HELP = "a .txt, .md, .html, .pdf or .docx file, a folder of them, a .jsonl corpus, or - for standard input"
 COLUMNS_HELP = "your name for a row's field, as in --columns target=question; it can be given several times"
-MIN_SCORE_HELP = "how sure the model must be that a question leads to its answer (default: 0.85, or 0.2 for --answers)"
+MIN_SCORE_HELP = "how sure the model must be of a question and its answer (default: 0.85, or 0.2 for --answers)"
 DOCUMENT_HELP = "chat about these files or folders, of any kind that ask reads"
 CHAT_MODELS = "drlchat-dailydialog-small or, with --document, bert2trans-cmudog-small"
 BY_ROWS = "the built-in one for such rows"
@@ -59,7 +59,7 @@ def build_parsers() -> tuple[OneLineParser, dict[str, OneLineParser]]:
     ask = command("ask", "Turn documents into question-and-answer conversations.")
     ask.add_argument("files", nargs="+", metavar="FILE", help=FILE_HELP)
     ask.add_argument(
-        "--turns", type=count, metavar="N", help="for each document (default: one per 30 words, at least 5)"
+        "--turns", type=count, metavar="N", help="for each document (default: one per 25 words, at least 5)"
     )
     ask.add_argument("--min-score", type=probability, metavar="P", help=MIN_SCORE_HELP)
     ask.add_argument("--answers", metavar="FILE", help="ask for these answers, one on each line, and no others")
@@ -117,6 +117,16 @@ def build_parsers() -> tuple[OneLineParser, dict[str, OneLineParser]]:
     ratings = command("ratings", "Print the means, intervals and agreement of filled sheets as JSON.", None, False)
     ratings.add_argument("key", metavar="KEY", help="the .key.json file that sheet wrote")
     ratings.add_argument("sheets", nargs="+", metavar="SHEET", help="a filled CSV file for each rater")
+
+    push = command("push", "Upload a checkpoint, a corpus or the demo to the Hugging Face Hub.", None, False)
+    push.add_argument("what", metavar="WHAT", help="a checkpoint's name or folder, a corpus such as coqa, or demo")
+    push.add_argument("repo", metavar="REPO", help="USER/NAME; it is created if it does not exist")
+    push.add_argument("--public", action="store_true", help="let the repo be public (default: private)")
+    push.add_argument("--data-dir", metavar="DIR", help="folder with the corpus's files (default: download them)")
+
+    demo = command("demo", "Try the models in a browser.", int8=False)
+    demo.add_argument("--host", default="127.0.0.1", help="(default: 127.0.0.1, which only this machine can reach)")
+    demo.add_argument("--port", type=count, metavar="N", help="(default: the first free one from 7860)")
     return parser, commands.choices
 
 
