@@ -77,11 +77,11 @@ class Bert2TransConfig(Shared, PreTrainedConfig):
             self.decoder = decoder_like(self.encoder)
         super().__post_init__(**kwargs)
 
-    def save_files(self, save_directory: str | PathLike, *args: Any, **kwargs: Any) -> None:
+    def save_files(self, save_directory: str | PathLike, **kwargs: Any) -> None:
         """A checkpoint that came with remote code is saved with it."""
         if hasattr(self, "auto_map"):
             save_code(save_directory)
-        super().save_files(save_directory, *args, **kwargs)
+        super().save_files(save_directory, **kwargs)
 
     def validate_settings(self) -> None:
         if self.history_mode not in HISTORY_MODES:

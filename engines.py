@@ -20,6 +20,13 @@ Inputs = Mapping[str, torch.Tensor]
 TOLERANCE = 0.3
 
 
+def eager_copy(model: Bert2TransModel) -> Bert2TransModel:
+    """A model with the same weight tensors, whose attention can be traced and returned."""
+    eager = copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
+    eager.set_attn_implementation("eager")
+    return eager
+
+
 class Engine:
     """Runs a model as it is."""
 
@@ -54,8 +61,7 @@ class Int8Engine(Engine):
 
     def __init__(self, model: Bert2TransModel) -> None:
         self.model = model
-        traced = copy.deepcopy(model, {id(weight): weight for weight in model.parameters()})
-        traced.set_attn_implementation("eager")
+        traced = eager_copy(model)
         replace_linears(traced.encoder, per_vector=False)
         for part in (traced.decoder, traced.copy_head):
             replace_linears(part, per_vector=True)

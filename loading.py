@@ -54,16 +54,17 @@ def find_answerer(model: Bert2TransModel) -> str:
     source = model.name_or_path
     if source and (beside := Path(source, ANSWERER)).is_dir():
         return str(beside)
-    if not (repo_id := getattr(model.config, "answerer_repo", None)):
-        return DEFAULT_MODEL
-    revision = None
-    if source and not Path(source).is_dir():
-        repo_id, revision = source, getattr(model.config, "_commit_hash", None)
-    with suppress(OSError):
-        folder = Path(snapshot_download(repo_id, revision=revision, allow_patterns=f"{ANSWERER}/*"), ANSWERER)
-        if folder.is_dir():
-            return str(folder)
-    raise InputError(f"cannot get {ANSWERER}/ from {repo_id}; {LOG_IN}, or give an 'answerer'")
+    places = [(source, getattr(model.config, "_commit_hash", None))] if source and not Path(source).is_dir() else []
+    if origin := getattr(model.config, "answerer_repo", None):
+        places.append((origin, None))
+    for repo_id, revision in places:
+        with suppress(OSError, ValueError):
+            folder = Path(snapshot_download(repo_id, revision=revision, allow_patterns=f"{ANSWERER}/*"), ANSWERER)
+            if folder.is_dir():
+                return str(folder)
+    if origin:
+        raise InputError(f"cannot get {ANSWERER}/ from {origin}; {LOG_IN}, or give an 'answerer'")
+    return DEFAULT_MODEL
 
 
 def cannot_load(name: str | Path, error: Exception) -> InputError:

@@ -12,6 +12,7 @@ IGNORE = -100
 FLOOR = 1e-20
 # The logit of one span in 200, as are asked about. Starting there spares the shared encoder a violent first few steps.
 RARE = -5.0
+SPAN_SIZE = 128
 
 
 def producible(log_probs: torch.Tensor, labels: torch.Tensor) -> torch.Tensor:
@@ -99,13 +100,13 @@ class CopyHead(nn.Module):
 class SpanHead(nn.Module):
     """Scores each span of up to `max_length` pieces by its first piece, its last piece and its length."""
 
-    def __init__(self, hidden_size: int, max_length: int, prior: float = RARE, span_size: int = 128) -> None:
+    def __init__(self, hidden_size: int, max_length: int, prior: float = RARE) -> None:
         super().__init__()
         self.prior = prior
-        self.first = nn.Linear(hidden_size, span_size)
-        self.last = nn.Linear(hidden_size, span_size)
-        self.length = nn.Embedding(max_length, span_size)
-        self.score = nn.Linear(span_size, 1)
+        self.first = nn.Linear(hidden_size, SPAN_SIZE)
+        self.last = nn.Linear(hidden_size, SPAN_SIZE)
+        self.length = nn.Embedding(max_length, SPAN_SIZE)
+        self.score = nn.Linear(SPAN_SIZE, 1)
 
     def forward(self, source: torch.Tensor) -> torch.Tensor:
         """Logits `(batch, source, max_length)`: entry `[b, i, n]` is the span from piece `i` to piece `i + n`."""

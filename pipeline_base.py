@@ -117,10 +117,10 @@ class RowPipeline(SharedWhole, Pipeline):
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict, dict, dict]:
         return {}, kwargs, {}
 
-    def save_files(self, save_directory: str | PathLike, *args: Any, **kwargs: Any) -> None:
+    def save_files(self, save_directory: str | PathLike, **kwargs: Any) -> None:
         """Save the model, the processor and all the code. The library's own leaves out the last two."""
         save_code(save_directory)  # first, because it may refuse
-        self.model.save_pretrained(save_directory, *args, **kwargs)
+        self.model.save_pretrained(save_directory, **kwargs)
         self.processor.save_pretrained(save_directory)
         add_remote_code(save_directory, self.model, [type(self)], getattr(self.model.config, "custom_pipelines", {}))
 

@@ -55,8 +55,8 @@ class DocumentChatPipeline(ChatPipeline):
         self.reader.quantizes = self.quantizes
         self.library = None if documents is None else self.index(documents)
 
-    def save_files(self, save_directory: str | PathLike, *args: Any, **kwargs: Any) -> None:
-        super().save_files(save_directory, *args, **kwargs)
+    def save_files(self, save_directory: str | PathLike, **kwargs: Any) -> None:
+        super().save_files(save_directory, **kwargs)
         for part in (self.reader.model, self.reader.processor):
             part.save_pretrained(Path(save_directory, ANSWERER))
 

@@ -23,7 +23,7 @@ def reporting(repo_id: str) -> Iterator[None]:
     except Exception as error:  # the client's transports share no base class
         status = error.response.status_code if isinstance(error, HfHubHTTPError) else None
         is_refused = status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
-        advice = "run `hf auth login` with a token that may write there" if is_refused else "check the connection"
+        advice = "run `hf auth login` with a token that may write there" if is_refused else "mend that or wait"
         problem = first_line(error)
         raise InputError(f"cannot push to {repo_id} ({problem}). Nothing is lost: {advice}, and push again") from error
 

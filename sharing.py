@@ -1,6 +1,7 @@
 """Saving and pushing checkpoints so that they load without this package."""
 
 import json
+import re
 from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
@@ -12,7 +13,7 @@ from .repos import open_repo
 from .rows import InputError
 
 ENTRY = Path(__file__).with_name("remote.py")
-PUSH_OPTIONS = {"repo_id", "private", "token", "commit_message", "create_pr"}
+PUSH_OPTIONS = {"repo_id", "processor", "private", "token", "commit_message", "create_pr"}
 
 
 def code_files() -> set[Path]:
@@ -22,7 +23,7 @@ def code_files() -> set[Path]:
 def save_code(folder: str | PathLike) -> None:
     """It replaces an earlier checkpoint's code, but no other file."""
     copies, config = {file: Path(folder, file.name) for file in sorted(code_files())}, Path(folder, "config.json")
-    if not (config.is_file() and b'"custom_pipelines"' in config.read_bytes()):
+    if not (config.is_file() and re.search(rb'"impl": "(remote|pipeline_\w+)\.', config.read_bytes())):
         for file, copy in copies.items():
             if copy.exists() and copy.read_bytes() != file.read_bytes():
                 raise InputError(f"the checkpoint's code would replace {copy}; save it in another folder")
@@ -66,14 +67,14 @@ class Shared:
     def register_for_auto_class(cls, auto_class: Any = None) -> None:
         """Does nothing. The library would save only this class's imports, and point the config away from `ENTRY`."""
 
-    def save_files(self, save_directory: str | PathLike, *args: Any, **kwargs: Any) -> Any:
-        return super().save_pretrained(save_directory, *args, **kwargs)  # type: ignore[misc]
+    def save_files(self, save_directory: str | PathLike, **kwargs: Any) -> Any:
+        return super().save_pretrained(save_directory, **kwargs)  # type: ignore[misc]
 
-    def save_pretrained(self, save_directory: str | PathLike, *args: Any, **kwargs: Any) -> Any:
+    def save_pretrained(self, save_directory: str | PathLike, **kwargs: Any) -> Any:
         """With `push_to_hub=True`, the library's own would upload in public."""
         pushes = kwargs.pop("push_to_hub", False)
         options = {name: kwargs.pop(name) for name in kwargs.keys() & PUSH_OPTIONS}
-        saved = self.save_files(save_directory, *args, **kwargs)
+        saved = self.save_files(save_directory, **kwargs)
         if pushes and kwargs.get("is_main_process", True):
             self.push_to_hub(options.pop("repo_id", Path(save_directory).name), **options)
         return saved

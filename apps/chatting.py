@@ -16,7 +16,7 @@ from ..messages import as_messages
 from ..retrieval import TURN_WEIGHTS
 from ..rows import InputError
 from ..trainers.speakers import PLAIN_TURNS, Speaker
-from .writers import as_json, printable
+from .writers import as_json, as_line, printable
 
 Replier = Callable[[list[str]], dict[str, Any]]
 
@@ -67,17 +67,6 @@ def read_documents(names: Sequence[str]) -> tuple[dict[str, Document], int]:
 def document_replier(args: Namespace, documents: dict[str, Document]) -> tuple[Replier, int]:
     talk = pipeline("document-chat", args.model, args.dtype, documents=documents)
     return lambda turns: talk(as_messages(turns)), max(len(TURN_WEIGHTS), talk.processor.history_turns)
-
-
-def as_line(reply: dict[str, Any]) -> str:
-    """The reply, then its evidence and where that is from."""
-    places = (", ".join(filter(None, [each["source"], each["section"]])) for each in reply.get("sources", []))
-    before = {"answer": f'"{reply.get("evidence")}" ', "chat": "small talk, prompted by "}.get(
-        reply.get("kind", ""), ""
-    )
-    cited = before + "; ".join(dict.fromkeys(places))
-    content = f'The document says: "{reply["content"]}"' if reply.get("kind") == "quote" else reply["content"]
-    return printable(content) + (f"  [{printable(cited)}]" if cited else "")
 
 
 def chat(args: Namespace) -> None:

@@ -16,7 +16,7 @@ from transformers.utils import logging
 
 from .. import AskPipeline, pipeline
 from ..datasets_scripts.files import write_new
-from ..datasets_scripts.own_data import read_rows
+from ..datasets_scripts.own_data import check_predictions, read_rows
 from ..loading import DEFAULT_CHAT_MODEL, DEFAULT_DOCUMENT_MODEL, DEFAULT_MODEL, load
 from ..rows import InputError, Row
 from .writers import as_json, as_scores
@@ -53,7 +53,7 @@ def evaluate(args: Namespace) -> None:
 
     split = args.split or "validation"
     if is_corpus(args.data):
-        splits = load_corpus(args.data, args.data_dir)
+        splits = load_corpus(args.data.removesuffix("-reviews"), args.data_dir)  # only people's turns are references
         rows, corpus = splits[split].to_list()[: args.max_rows], splits["train"]["target"][:]
         scored = CORPORA[args.data].scored_rows(rows)
     elif args.data_dir or (args.split and Path(args.data).is_file()):
@@ -66,9 +66,7 @@ def evaluate(args: Namespace) -> None:
 
     scores: dict[str, Any] = {"rows": len(scored)}
     if args.model is None and any("prediction" in row for row in scored):
-        for number, row in enumerate(scored, 1):
-            if not isinstance(row.get("prediction"), str):
-                raise InputError(f"{args.data}: row {number} has no 'prediction'; add it, or give --model")
+        check_predictions(args.data, scored, "add it, or give --model")
         scores |= score_texts([row["prediction"] for row in scored], [row["target"] for row in scored])
     else:
         scores["model"] = args.model or model_for(scored)
@@ -104,9 +102,13 @@ def plot(args: Namespace) -> None:
     write_new({output: picture.getvalue()})
 
 
-def demo(args: Namespace) -> None:
+def require_gradio() -> None:
     if find_spec("gradio") is None:
         raise InputError("the demo needs Gradio; run `pip install gradio`")
+
+
+def demo(args: Namespace) -> None:
+    require_gradio()
     from .demo import launch
 
     launch(args.model, args.host, args.port)

@@ -18,11 +18,10 @@ from ..evaluation.plots import plot_attention, plot_copying
 from ..messages import as_messages
 from ..plain_text import text_document
 from ..rows import InputError, first_line
-from .chatting import as_line
 from .readers import KINDS, english_vocabulary
 from .sources import find_sources
 from .worksheet import article
-from .writers import WRITERS
+from .writers import WRITERS, as_line
 
 # Visitors wait for each other, so a long document belongs on the command line.
 MAX_CHARACTERS, MAX_UPLOAD = 100_000, "20mb"
@@ -56,6 +55,11 @@ def shown() -> Iterator[None]:
         raise gr.Error(escape(str(error)), print_exception=False) from None
 
 
+def check_size(size: int) -> None:
+    if size > MAX_CHARACTERS:
+        raise InputError(f"It has {size:,} characters, and the demo takes {MAX_CHARACTERS:,}. Use `nextturn ask`.")
+
+
 def read(text: str, file: str | None) -> tuple[str, Document]:
     """The name and content of the uploaded file, if there is one, or else of the text."""
     if file:
@@ -64,11 +68,11 @@ def read(text: str, file: str | None) -> tuple[str, Document]:
         for note in notes:
             gr.Warning(escape(note.replace(file, name)))
     elif text.strip():
+        check_size(len(text))
         name, document = "Your text", text_document(text, english_vocabulary())
     else:
         raise InputError("Paste some text or upload a file first.")
-    if (size := sum(len(passage.text) for passage in document.passages)) > MAX_CHARACTERS:
-        raise InputError(f"It has {size:,} characters, and the demo takes {MAX_CHARACTERS:,}. Use `nextturn ask`.")
+    check_size(sum(len(passage.text) for passage in document.passages))
     return name, document
 
 

@@ -8,6 +8,7 @@ from ..hub import models
 from ..hub.corpora import push_corpus
 from ..hub.space import push_space
 from ..rows import InputError, nearest
+from .commands import require_gradio
 
 
 def push(args: Namespace) -> None:
@@ -16,8 +17,9 @@ def push(args: Namespace) -> None:
     if not is_checkpoint and what in CORPORA:
         commit = push_corpus(what, args.repo, args.data_dir, private=private)
     elif not is_checkpoint and what == "demo":
+        require_gradio()
         commit = push_space(args.repo, private=private)
-    elif not is_checkpoint and (meant := nearest(what, [*CORPORA, "demo"], cutoff=0.7)):
+    elif not is_checkpoint and "/" not in what and (meant := nearest(what, [*CORPORA, "demo"], cutoff=0.7)):
         raise InputError(f"{what}: no such checkpoint or corpus; did you mean {meant!r}?")
     elif args.data_dir:
         raise InputError("--data-dir is for a corpus")

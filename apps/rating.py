@@ -10,7 +10,7 @@ from pathlib import Path
 import regex
 
 from ..datasets_scripts.files import naming, read_text, write_new
-from ..datasets_scripts.own_data import csv_records, plain, read_rows
+from ..datasets_scripts.own_data import check_predictions, csv_records, plain, read_rows
 from ..evaluation.ratings import CHAT_CRITERIA, QUESTION_CRITERIA, SCALE, Item, Rating, blind_items, report
 from ..rows import InputError, Row
 from .writers import as_scores, csv_line
@@ -47,9 +47,7 @@ def sheet(args: Namespace) -> None:
         raise InputError("--output must be a .csv file")
     systems = {path: read_rows(path, ["target"] * args.targets, split="test") for path in args.files}
     for path, rows in systems.items():
-        for number, row in enumerate(rows, 1):
-            if not isinstance(row.get("prediction"), str):
-                raise InputError(f"{path}: row {number} has no 'prediction'; `nextturn predict` writes such files")
+        check_predictions(path, rows, "`nextturn predict` writes such files")
     rows = systems[args.files[0]]
     if args.targets:
         systems["(targets)"] = [{**row, "prediction": row["target"]} for row in rows]

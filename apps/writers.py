@@ -1,4 +1,4 @@
-"""The output formats of `nextturn ask`. A writer turns conversations into pieces of text, as they come."""
+"""The commands' output formats. A writer turns conversations into pieces of text, as they come."""
 
 import csv
 import io
@@ -30,6 +30,17 @@ def as_scores(scores: Mapping[str, Any]) -> str:
     """Reading the JSON back rounds its numbers at any depth, and turns an infinite one into null."""
     tidy = json.loads(json.dumps(scores), parse_float=lambda text: round(float(text), 4), parse_constant=lambda _: None)
     return json.dumps(tidy, indent=2)
+
+
+def as_line(reply: dict[str, Any]) -> str:
+    """The reply, then its evidence and where that is from."""
+    places = (", ".join(filter(None, [each["source"], each["section"]])) for each in reply.get("sources", []))
+    before = {"answer": f'"{reply.get("evidence")}" ', "chat": "small talk, prompted by "}.get(
+        reply.get("kind", ""), ""
+    )
+    cited = before + "; ".join(dict.fromkeys(places))
+    content = f'The document says: "{reply["content"]}"' if reply.get("kind") == "quote" else reply["content"]
+    return printable(content) + (f"  [{printable(cited)}]" if cited else "")
 
 
 def write_text(conversations: Conversations) -> Iterator[str]:

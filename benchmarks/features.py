@@ -12,16 +12,26 @@ from processes import Remote, print_table, run_command
 COMMAND = Path(sys.executable).with_name("nextturn")
 # `generate()` takes its rows as one batch, so a caller with many would cut them up.
 BATCH = 32
+REQUEST = 200
 PAGES_PER_FILE = 5000  # which stays under the limit on a file's size
 
 
 class InPython:
-    def __init__(self) -> None:
+    def __init__(self, folder: Path) -> None:
         import nextturn
+        from nextturn.hub.handler import EndpointHandler
 
-        self.ask, self.write = nextturn.pipeline("ask"), nextturn.pipeline("next-turn")
-        self.ask("Owls hunt mice at night.")
-        self.write({"passage": "Owls hunt mice at night.", "answer": "mice"})
+        self.ask, self.write, self.chat = map(nextturn.pipeline, ["ask", "next-turn", "chat"])
+        self.write.save_pretrained(folder)
+        self.handler = EndpointHandler(str(folder))
+        for warm_up in (self.ask, self.chat):
+            warm_up("Owls hunt mice at night.")
+        for warm_up in (self.write, self.serve):
+            warm_up([{"passage": "Owls hunt mice at night.", "answer": "mice"}])
+
+    def serve(self, rows: list[dict[str, Any]]) -> None:
+        for start in range(0, len(rows), REQUEST):
+            self.handler({"inputs": rows[start : start + REQUEST]})
 
     def generate(self, rows: list[dict[str, Any]]) -> None:
         from nextturn import fast_generate
@@ -45,7 +55,7 @@ def report(workload: Remote, folder: Path, args: Namespace) -> None:
         return folder / name
 
     columns = []
-    with Remote(InPython) as python:
+    with Remote(InPython, folder / "endpoint") as python:
         for size in sizes:
             pages = list(islice(cycle(stories), size - 1, 2 * size - 1))
             some, scored = (list(islice(cycle(each), size - 1, 2 * size - 1)) for each in (rows, targets))
@@ -55,6 +65,8 @@ def report(workload: Remote, folder: Path, args: Namespace) -> None:
             seconds = {
                 "`ask` pipeline, a list of pages": python.seconds("ask", pages),
                 "`next-turn` pipeline, rows": python.seconds("write", some),
+                "The endpoint handler, rows": python.seconds("serve", some),
+                "`chat` pipeline, a list of messages": python.seconds("chat", [row["target"] for row in scored]),
                 "`fast_generate` in float32, rows": python.seconds("generate", some),
             }
             columns.append(

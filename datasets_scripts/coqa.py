@@ -18,6 +18,7 @@ from .records import story_rows
 
 URL = "https://nlp.stanford.edu/data/coqa/coqa-train-v1.0.json"
 REVIEWS = Path(__file__).with_name("coqa_reviews.jsonl")
+REVIEWED = "\nIn rows with `is_fit`, a model wrote the question, and the verdict is model-labelled."
 SPLITS = ("train", "validation", "test")
 NONCOMMERCIAL = ("race", "mctest")
 
@@ -47,7 +48,7 @@ class CoQA(datasets.GeneratorBasedBuilder):
 
     # The cache key holds no hash of this code, so raise the version with every change to the rows.
     BUILDER_CONFIGS = [
-        datasets.BuilderConfig(name, datasets.Version("1.1.0")) for name in ("default", "commercial", "reviews")
+        datasets.BuilderConfig(name, datasets.Version("1.1.1")) for name in ("default", "commercial", "reviews")
     ]
     HUB_LICENSE = "other"
     DEFAULT_CONFIG_NAME = "default"
@@ -60,9 +61,10 @@ class CoQA(datasets.GeneratorBasedBuilder):
     def _info(self) -> datasets.DatasetInfo:
         text = datasets.Value("string")
         return datasets.DatasetInfo(
-            description=__doc__,
+            description=f"{__doc__}{REVIEWED if self.config.name == 'reviews' else ''}",
             homepage="https://stanfordnlp.github.io/coqa/",
-            license="By source: CC BY-SA 4.0 (Wikipedia, Gutenberg), Apache (CNN), MSR-LA (MCTest), RACE's own terms",
+            license="By source: CC BY-SA 4.0 (Wikipedia, Gutenberg), Apache (CNN)"
+            + ("" if self.config.name == "commercial" else ", MSR-LA (MCTest), RACE's own terms"),
             features=datasets.Features(
                 id=text,
                 source=text,

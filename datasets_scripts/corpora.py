@@ -24,7 +24,8 @@ CORPORA: dict[str, Any] = {
 
 def is_corpus(name: str) -> bool:
     """Whether `name` is a corpus rather than a file of rows."""
-    if name not in CORPORA and not Path(name).exists() and (meant := nearest(name, CORPORA, cutoff=0.7)):
+    is_unknown = name not in CORPORA and "/" not in name and not Path(name).exists()  # or it may be a Hub id
+    if is_unknown and (meant := nearest(name, CORPORA, cutoff=0.7)):
         raise InputError(f"{name}: no such file or corpus; did you mean {meant!r}?")
     return name in CORPORA
 

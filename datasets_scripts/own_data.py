@@ -153,3 +153,9 @@ def read_rows(
     name: str, required: Iterable[str] = (), columns: Mapping[str, str] | None = None, split: str = "train"
 ) -> list[Row]:
     return [row for rows in read_groups(name, required, columns, split) for row in rows]
+
+
+def check_predictions(name: str, rows: Iterable[Row], advice: str) -> None:
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row.get("prediction"), str):
+            raise InputError(f"{name}: row {number} has no 'prediction'; {advice}")

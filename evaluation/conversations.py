@@ -18,12 +18,12 @@ MAX_TURNS, COMMONEST = 12, 10
 embed_prompts = lru_cache(maxsize=1)(embed)  # systems are compared on the same ones
 
 
-def relevance(last_turns: Sequence[str], replies: Sequence[str], encoder: str = JUDGE) -> float:
+def relevance(last_turns: Sequence[str], replies: Sequence[str]) -> float:
     """The share of replies that lie closer to their own last turn than to another row's. An echo is a miss.
 
     Each reply is compared with every other row, which gives the mean of comparing it with a random one.
     """
-    cosines = embed(replies, encoder) @ embed_prompts(tuple(last_turns), encoder).T
+    cosines = embed(replies, JUDGE) @ embed_prompts(tuple(last_turns), JUDGE).T
     wins = (cosines.diagonal()[:, None] > cosines).sum(1) / (len(replies) - 1)
     fresh = [closest_overlap(reply, [turn]) < ECHO for turn, reply in zip(last_turns, replies, strict=True)]
     return (wins * torch.tensor(fresh)).mean().item()

@@ -1,6 +1,5 @@
 """Pictures of what a model attends to and copies, as matplotlib figures."""
 
-import copy
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +9,7 @@ import torch
 from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
+from ..engines import eager_copy
 from ..modeling_bert2trans import Bert2TransModel
 from ..processing import NextTurnProcessor
 from ..rows import InputError, Row
@@ -23,9 +23,7 @@ MIN_SHARE, NEIGHBOURS = 0.05, 3
 
 def prepare(model: Bert2TransModel, processor: NextTurnProcessor, row: Row) -> tuple[Bert2TransModel, Any]:
     """A copy of the model that returns its attention, and the row's inputs."""
-    eager = copy.deepcopy(model, {id(weight): weight for weight in model.parameters()}).eval()
-    eager.set_attn_implementation("eager")
-    return eager, processor({**row, "target": None}).to(model.device)
+    return eager_copy(model).eval(), processor({**row, "target": None}).to(model.device)
 
 
 def draw_grid(axes: Any, values: np.ndarray, across: Sequence[str], down: Sequence[str]) -> Any:

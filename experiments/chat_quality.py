@@ -12,6 +12,7 @@ from transformers import set_seed
 
 import nextturn
 from nextturn.datasets_scripts.corpora import load_corpus
+from nextturn.evaluation.comparison import conversation_of
 from nextturn.evaluation.conversations import relevance, self_play_length
 from nextturn.evaluation.metrics import Distinct, Length, corpus_bleu
 from nextturn.rows import Row
@@ -59,7 +60,7 @@ def main() -> None:
     split = load_corpus("dailydialog", options.data_dir)[options.split].to_list()
     rows = random.Random(0).sample(split, options.pairs)
     references = five_references(options.references, rows) if options.references else [[row["target"]] for row in rows]
-    first_turns = {row["id"].rpartition("-")[0]: row["history"][0] for row in split}
+    first_turns = {conversation_of(row): row["history"][0] for row in split}
     openings = random.Random(0).sample(list(first_turns.values()), DIALOGUES)
     ban = {"encoder_no_repeat_ngram_size": 3} if options.ban else {}
     results = {}

@@ -2,18 +2,20 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from huggingface_hub import EvalResult, ModelCard, ModelCardData, try_to_load_from_cache
 from huggingface_hub.errors import HFValidationError
+from yaml import YAMLError
 
 from ..loading import BUILT_IN, CHECKPOINTS, checkpoint_path
 from ..modeling_bert2trans import Bert2TransModel
 from ..pipeline_base import RowPipeline
 from ..processing import NextTurnProcessor
+from ..rows import InputError, first_line
 
 CARDS = Path(__file__).parents[1] / "model_cards"
 TEMPLATE = CARDS / "template.md.jinja"
@@ -86,8 +88,14 @@ def read_card(name: str) -> ModelCard | None:
     """The card of a built-in checkpoint's folder, another folder or a Hub id. A folder's README may be anything."""
     if Path(name).is_dir():
         path = CARDS / f"{Path(name).name}.md" if Path(name).parent == CHECKPOINTS else Path(name, "README.md")
-        is_card = path.is_file() and re.match(rb"(?s)---.*?- nextturn\s.*?---", path.read_bytes())
-        return ModelCard.load(path) if is_card else None
+        text = path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+        if not text.startswith("---"):
+            return None
+        try:
+            card = ModelCard(text)
+        except (ValueError, YAMLError) as error:
+            raise InputError(f"{path}: its metadata is not valid: {first_line(error)}") from None
+        return card if "nextturn" in (card.data.tags or []) else None
     try:
         return ModelCard.load(name) if cached_file(name, "config.json") else None
     except OSError:
@@ -112,8 +120,10 @@ def find_base(model: Any) -> Base:
     return base
 
 
-def task_of(model: Bert2TransModel, data: ModelCardData) -> str:
+def task_of(model: Any, data: ModelCardData) -> str | None:
     """The pipeline that a model is for: the one among its card's tags, or else as its config suggests."""
+    if not isinstance(model, Bert2TransModel):
+        return None
     if tagged := [tag for tag in data.tags or [] if tag in TASKS]:
         return tagged[0]
     if model.config.max_answer_length:
@@ -134,7 +144,7 @@ def render(data: ModelCardData, name: str, task: str | None, **parts: Any) -> Mo
 def new_card(model: Any, name: str, task: str | None = None, run: Run | None = None) -> ModelCard:
     """`name` is a repo's or a folder's own name."""
     base, config, is_ours = find_base(model), model.config, isinstance(model, Bert2TransModel)
-    task = (task or task_of(model, base.data)) if is_ours else None
+    task = task if task and is_ours else task_of(model, base.data)
     licenses = {base.data.license, run.license if run else None} - {None}
     data = ModelCardData(
         language="en",
@@ -185,11 +195,11 @@ def widget(writer: RowPipeline) -> list[dict[str, Any]]:
     return [{"text": "\n\n".join(filter(None, [options.get("documents"), given])), "output": {"text": text}}]
 
 
-def fit_card(card: ModelCard, name: str, writer: RowPipeline | None, is_pushed: bool) -> ModelCard:
-    """The card with its snippet and its widget made anew for `name`. What people have written in it stays."""
-    fresh = render(ModelCardData(), name, writer and writer.TASK, is_pushed=is_pushed)
-    if writer:
-        card.data["widget"] = widget(writer)
-    [use] = section("Use").findall(fresh.text)
+def rewrite_use(card: ModelCard, name: str, task: str | None, is_pushed: bool) -> None:
+    """Make the card's snippet load `name`. What people have written in its other sections stays."""
+    [use] = section("Use").findall(render(ModelCardData(), name, task, is_pushed=is_pushed).text)
     card.text = section("Use").sub(lambda _: f"## Use\n\n{use}", card.text.replace("\r\n", "\n"))
-    return card
+
+
+def add_tags(card: ModelCard, tags: str | Iterable[str] | None) -> None:
+    card.data.tags = list(dict.fromkeys([*(card.data.tags or []), *([tags] if isinstance(tags, str) else tags or [])]))

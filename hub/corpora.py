@@ -15,6 +15,7 @@ from .uploading import upload
 def push_corpus(name: str, repo_id: str, data_dir: str | None = None, **options: Any) -> CommitInfo:
     """Upload one of `CORPORA`. It takes the options of `push_to_hub`."""
     corpus, builder = load_corpus(name, data_dir), CORPORA[name]
+    corpus = corpus.filter(bool, input_columns="target")  # one turn of CMU_DoG is blank, which training would refuse
 
     def fill(folder: Path, repo_id: str) -> None:
         files = [{"split": split, "path": f"data/{split}.parquet"} for split in corpus]

@@ -9,14 +9,13 @@ from typing import Any
 from huggingface_hub import CommitInfo, ModelCard
 
 from ..loading import ANSWERER, checkpoint_path, find_answerer, load, load_speaker
-from ..modeling_bert2trans import Bert2TransModel
 from ..pipeline_base import RowPipeline
 from ..pipeline_document import DocumentChatPipeline
 from ..processing import NextTurnProcessor
 from ..remote import PIPELINES
 from ..rows import InputError
 from ..sharing import add_remote_code
-from .cards import fit_card, new_card, read_card, task_of
+from .cards import add_tags, new_card, read_card, rewrite_use, task_of, widget
 from .uploading import upload, write_requirements
 
 REQUIREMENTS = ("bm25s", "onnx", "onnxruntime", "pystemmer", "regex", "torch", "transformers")
@@ -50,16 +49,15 @@ def push_model(
     *,
     is_as_saved: bool = False,
     reader: RowPipeline | None = None,
-    tags: Sequence[str] | None = None,
+    tags: str | Sequence[str] | None = None,
     **options: Any,
 ) -> CommitInfo:
     """`reader` is the answerer of a document chat. Another kind of encoder-decoder goes up with no code."""
 
     def fill(folder: Path, repo_id: str) -> None:
         save_checkpoint(folder, model, processor, is_as_saved)
-        writer = None
-        if isinstance(model, Bert2TransModel):
-            task, settings = task_of(model, card.data), {}
+        if task := task_of(model, card.data):
+            settings = {}
             if task == DocumentChatPipeline.TASK:
                 answerer, its_processor = (reader.model, reader.processor) if reader else load(find_answerer(model))
                 save_checkpoint(folder / ANSWERER, answerer, its_processor, is_as_saved=reader is None)
@@ -67,10 +65,13 @@ def push_model(
             add_remote_code(folder, model, [PIPELINES[task], PIPELINES["next-turn"]], {}, **settings)
             shutil.copyfile(HANDLER, folder / HANDLER.name)
             write_requirements(folder, REQUIREMENTS)
-            # The card's examples come from the very files that go up.
+            # The card's example comes from the very files that go up.
             writer = PIPELINES[task](model=load(folder)[0], processor=processor, device="cpu", dtype="float32")
-        card.data.tags = list(dict.fromkeys([*(card.data.tags or []), *(tags or [])]))
-        fit_card(card, repo_id, writer, is_pushed=True).save(folder / "README.md")
+            card.data["widget"] = widget(writer)
+        for added in (tags, model.model_tags):
+            add_tags(card, added)
+        rewrite_use(card, repo_id, task, is_pushed=True)
+        card.save(folder / "README.md")
 
     return upload(fill, repo_id, **options)
 
@@ -90,7 +91,9 @@ def push_object(source: Any, repo_id: str, processor: NextTurnProcessor | None =
     if processor is None:
         if not model.name_or_path:
             raise InputError("this model was not loaded from a checkpoint, so give its 'processor'")
-        saved = NextTurnProcessor.from_pretrained(model.name_or_path, token=options.get("token"))
+        saved = NextTurnProcessor.from_pretrained(
+            model.name_or_path, token=options.get("token"), trust_remote_code=False
+        )
         processor = NextTurnProcessor.from_config(model.config, saved.tokenizer, saved.casing)
     card = new_card(model, repo_id, None if task == "next-turn" else task)
     return push_model(model, processor, repo_id, card, reader=getattr(source, "reader", None), **options)

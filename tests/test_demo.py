@@ -40,7 +40,9 @@ def space(hub, tmp_path):
     for name, data in hub.repos.pop(("space", "me/demo")).files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(data)
-    yield from serve(["app.py"], tmp_path)
+    # An editable install would supply any module that the Space lacks.
+    code = "import sys; sys.meta_path[:] = [each for each in sys.meta_path if 'editable' not in repr(each)]; import app"
+    yield from serve(["-c", code], tmp_path)
 
 
 @pytest.fixture(scope="module")

@@ -93,6 +93,7 @@ def test_a_rows_losses_do_not_depend_on_the_other_tasks_in_its_batch(tiny):
     tasks = task_examples(processor, [HERONS], CONFIG)
     batch = [tasks[task][0] for task in ("answering", "selection", "generation")]
     together = model(**processor.collate(batch), skip_logits=True)
-    for task, (example, *_) in tasks.items():
+    for task in examples.TASKS:
+        example = tasks[task][0]
         alone = model(**processor.collate([example]))
         assert 3 * together[f"{task}_loss"].item() == pytest.approx(alone[f"{task}_loss"].item(), rel=1e-4)

@@ -21,6 +21,7 @@ from nextturn.apps.training import main as train
 from nextturn.datasets_scripts.corpora import load_corpus
 from nextturn.hub.cards import TASKS
 from nextturn.trainers.joint import JointTrainer, JointTrainingArguments
+from nextturn.trainers.recipe import Recipe, load_rows
 from nextturn.trainers.self_play import SelfPlayArguments, SelfPlayTrainer
 from nextturn_command import main
 
@@ -159,6 +160,13 @@ def test_both_trainers_push_the_model_and_nothing_else_of_the_run(hub, tiny, tmp
     assert "`no_repetition` (1)" in card_of(hub, "me/played").text
 
 
+def test_a_trainer_never_pushes_its_folder(hub, tiny, tmp_path):
+    model, processor = tiny()
+    with pytest.raises(nextturn.InputError, match="hub_strategy must be end"):
+        JointTrainer(model, JointTrainingArguments(tmp_path).set_push_to_hub("me/folder"), processor)
+    assert ("model", "me/folder") not in hub.repos
+
+
 def test_another_encoder_decoder_goes_up_with_no_code(hub, processor, tmp_path, capsys):
     config = T5Config(
         vocab_size=30522, d_model=8, d_ff=8, num_layers=1, num_heads=2, decoder_start_token_id=101, eos_token_id=102
@@ -177,6 +185,7 @@ def test_a_fine_tuned_models_card_keeps_the_terms_of_its_base(tmp_path):
     JointTrainer(model, JointTrainingArguments(tmp_path), processor).create_model_card()
     card = ModelCard.load(tmp_path / "README.md")
     assert card.data.license == "cc-by-nc-sa-4.0" and not card.data.eval_results
+    assert f'nextturn.pipeline("chat", "{tmp_path}")' in card.text
     assert "forbids commercial use" in card.text and "started from `drlchat-dailydialog-small`" in card.text
 
 
@@ -219,6 +228,7 @@ def test_a_pushed_corpus_loads_as_the_same_rows(hub, corpus_folder):  # noqa: F8
     card = DatasetCard(repo.files["README.md"].decode())
     assert card.data.license == "other" and "MSR-LA" in card.text
     loaded = datasets.load_dataset("me/coqa")
+    assert len(load_rows(Recipe("me/coqa"), False)[0]) == len(own["train"])
     assert {split: rows.to_list() for split, rows in loaded.items()} == {s: rows.to_list() for s, rows in own.items()}
 
 

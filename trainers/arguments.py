@@ -15,8 +15,6 @@ def option(default: Any, text: str) -> Any:
 
 def complete(args: TrainingArguments) -> None:
     """Check what both trainers take. Use the CPU if there is nothing else, and bf16 where the hardware has it."""
-    if args.hub_strategy != "end":
-        raise ValueError("hub_strategy must be end: the others would upload the run's logs and state")
     if args.early_stopping_patience is not None and args.early_stopping_patience < 1:
         raise ValueError("early_stopping_patience must be 1 or more")
     args.ddp_broadcast_buffers = False  # none changes, and processes need not run the model equally often

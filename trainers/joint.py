@@ -103,7 +103,7 @@ class JointTrainer(PublishingTrainer, Seq2SeqTrainer):
                 model.extend_shortlist(rank_target_pieces(written, processing_class))
             elif (model.copy_head.shortlist == model.config.pad_token_id).all():
                 raise InputError("a new model has no shortlist yet, so it needs extend_shortlist")
-            processing_class.learn_casing(rows)
+            processing_class.learn_casing([row for row in rows if row.get("is_fit") is not False])
             self.task = task_taught(model, rows)
         if args.use_cpu:
             cpu.tune_model(model, bool(args.bf16))

@@ -6,10 +6,10 @@ from typing import Any
 from huggingface_hub import CommitInfo, ModelCard
 from transformers import Trainer
 
-from ..hub.cards import Run, new_card
+from ..hub.cards import Run, add_tags, new_card, rewrite_use, task_of
 from ..hub.models import push_model
 from ..repos import open_repo
-from ..rows import Row
+from ..rows import InputError, Row
 from .run_folder import deciding_arguments
 
 # What the library's trainer takes for its card, and where each stands in ours. The run itself tells the others.
@@ -57,17 +57,21 @@ class PublishingTrainer(Trainer):
     def model_card(self, model_name: str | None = None, tags: str | list[str] | None = None, **given: Any) -> ModelCard:
         run = self.summarise_run() if self.state.global_step else None
         card = new_card(self.model, model_name or repo_of(self.args), self.task, run)
-        card.data.tags += [tags] if isinstance(tags, str) else tags or []
+        add_tags(card, tags)
         for option in filter(given.get, CARD_FIELDS):
             card.data[CARD_FIELDS[option]] = given[option]
         return card
 
     def create_model_card(self, **options: Any) -> None:
         if self.is_world_process_zero():
-            self.model_card(**options).save(Path(self.args.output_dir, "README.md"))
+            card, folder = self.model_card(**options), Path(self.args.output_dir)
+            rewrite_use(card, folder.as_posix(), task_of(self.model, card.data), is_pushed=False)
+            card.save(folder / "README.md")
 
     def init_hf_repo(self, token: str | None = None, private: bool | None = None) -> None:
         """With `push_to_hub`, this fails before training rather than after it."""
+        if self.args.hub_strategy != "end":
+            raise InputError("hub_strategy must be end: the others would upload the run's logs and state")
         if self.is_world_process_zero():
             private = self.args.hub_private_repo if private is None else private
             self.hub_model_id = open_repo(repo_of(self.args), private=private, token=token or self.args.hub_token)

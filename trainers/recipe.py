@@ -59,7 +59,7 @@ class Recipe:
     """What to train, and on what. `JointTrainingArguments` says how."""
 
     dataset: str = field(
-        metadata={"help": "A corpus (coqa, dailydialog), a JSON Lines, JSON or CSV file, or a Hub id."}
+        metadata={"help": "A corpus (coqa, cmudog, dailydialog, ...), a JSON Lines, JSON or CSV file, or a Hub id."}
     )
     data_dir: str | None = option(None, "Folder with the corpus's published files. Default: download them.")
     columns: str = option("{}", 'Your names for the rows\' fields, as JSON: {"target": "question"}.')
@@ -157,6 +157,7 @@ def new_model(recipe: Recipe, settings: dict[str, Any]) -> tuple[Bert2TransModel
             raise InputError(f"'warm_start' needs a checkpoint with this model's shape, but {min(odd)[0]} differs")
         model.load_state_dict(earlier.state_dict())
         casing = processor.casing
+        model.name_or_path = earlier.name_or_path  # its card has terms that pass on
     return model, NextTurnProcessor.from_config(config, tokenizer, casing)
 
 
