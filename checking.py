@@ -95,10 +95,12 @@ class Checker:
         """The scores of anyone's questions. What the model would not have written itself may be as good."""
         return [sure for sure, _ in self.read(rows)]
 
-    def could_reach(self, min_score: float, likelihood: float | None) -> bool:
-        """A question that is too unlikely need not be read."""
-        is_known = self.pipeline.model.review_head is not None and likelihood is not None
-        return not is_known or fitness(BEST_REVIEW, likelihood or 0) >= min_score
+    def least_likelihood(self, min_score: float) -> float:
+        """The log-probability below which no review lifts a question to `min_score`."""
+        if self.pipeline.model.review_head is None:
+            return -math.inf
+        log_odds = torch.tensor(min_score ** (1 / FITNESS_POWER), dtype=torch.float64).logit().item()
+        return (log_odds - BIAS - REVIEW_WEIGHT * BEST_REVIEW) / LIKELIHOOD_WEIGHT
 
     def score_own(self, rows: Sequence[Row], likelihoods: Sequence[float | None]) -> list[float]:
         """The scores of the model's own questions, given their log-probabilities where the search has told them."""

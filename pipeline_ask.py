@@ -1,9 +1,9 @@
 """The `ask` pipeline: a document in, question-and-answer conversations out."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice, repeat
 from numbers import Real
 from typing import Any, NamedTuple
@@ -188,7 +188,10 @@ class AskPipeline(RowPipeline):
         def hold(talks: Sequence[Conversation]) -> Sequence[Conversation]:
             checker = None if self.model.answer_head is None else Checker(self, batch_size)
             while steps := [(talk, plan[0]) for talk in talks if (plan := talk.plan())]:
-                written = self.write_turns([talk.row(answer) for talk, answer in steps], batch_size, **generate_kwargs)
+                least = min(talk.least_score(min_score) for talk, _ in steps)
+                floor = checker.least_likelihood(least) if checker else -math.inf
+                rows = [talk.row(answer) for talk, answer in steps]
+                written = self.write_turns(rows, batch_size, floor, **generate_kwargs)
                 trials = [
                     Trial(talk, answer, islice(talk.suitable(answer, own.sound()), CHECKS_PER_ANSWER), own.likelihoods)
                     for (talk, answer), own in zip(steps, written, strict=True)
@@ -209,17 +212,10 @@ class AskPipeline(RowPipeline):
 
 def settle(trials: list[Trial], checker: Checker | None, min_score: float | None) -> None:
     """Give each conversation its first question that passes, or skip its answer. With no checker, all pass."""
-
-    def least(trial: Trial) -> float:
-        return trial.talk.default_min_score if min_score is None else min_score
-
-    def is_worth_reading(trial: Trial, question: str) -> bool:
-        return not checker or checker.could_reach(least(trial), trial.likelihoods[question])
-
     while trials:
         asked = []
         for trial in trials:
-            if (question := next(filter(partial(is_worth_reading, trial), trial.questions), None)) is None:
+            if (question := next(trial.questions, None)) is None:
                 trial.talk.skip(trial.answer)
             else:
                 asked.append((trial, question))
@@ -228,7 +224,7 @@ def settle(trials: list[Trial], checker: Checker | None, min_score: float | None
         scores = checker.score_own(rows, likelihoods) if checker else [trial.answer.score for trial, _ in asked]
         trials = []
         for (trial, question), score in zip(asked, scores, strict=True):
-            if checker and score < least(trial):
+            if checker and score < trial.talk.least_score(min_score):
                 trials.append(trial)
             else:
                 trial.talk.add(trial.answer, question, score)

@@ -152,17 +152,26 @@ class RowPipeline(SharedWhole, Pipeline):
         log_probs = log_probs.masked_fill(~producible(log_probs, batch.labels), -math.inf)
         return (row[labels != IGNORE].tolist() for row, labels in zip(log_probs, batch.labels, strict=True))
 
-    def write_turns(self, rows: Sequence[Row], batch_size: int | None, **generate_kwargs: Any) -> list[Candidates]:
-        """The candidates for each row's next turn. Every beam is one, in case the best is flawed."""
+    def write_turns(
+        self, rows: Sequence[Row], batch_size: int | None, min_log_prob: float = -math.inf, **generate_kwargs: Any
+    ) -> list[Candidates]:
+        """The candidates for each row's next turn. Each beam down to `min_log_prob` is one: the best may be flawed."""
         settings = generation_settings(self.model, generate_kwargs)
         count = max(settings.get("num_beams", 1), settings.get("num_return_sequences", 1))
-        generate_kwargs["num_return_sequences"] = count
+        generate_kwargs |= {"num_return_sequences": count, "min_log_prob": min_log_prob}
 
         def generate(batch: BatchFeature) -> Iterable[list[Beam]]:
             likelihoods: list[float] = []
             sequences = self.engine.generate(batch, on_beams=likelihoods.extend, **generate_kwargs).tolist()
             beams = list(zip_longest(sequences, likelihoods))
-            return (beams[start : start + count] for start in range(0, len(beams), count))
+            return (
+                [
+                    (pieces, each)
+                    for pieces, each in beams[start : start + count]
+                    if each is None or each >= min_log_prob
+                ]
+                for start in range(0, len(beams), count)
+            )
 
         sources = [self.processor.read(row) for row in rows]
         generated = self.map_batches(generate, [source.features for source in sources], batch_size)

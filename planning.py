@@ -65,6 +65,9 @@ class Conversation:
         self.questions: list[list[str]] = []
         self.turns: list[dict[str, Any]] = []
 
+    def least_score(self, min_score: float | None) -> float:
+        return self.default_min_score if min_score is None else min_score
+
     def sentence_number(self, offset: int) -> int:
         return bisect_right(self.sentences, offset, key=lambda sentence: sentence.start) - 1
 

@@ -1,5 +1,6 @@
 """Greedy search, beam search and sampling that return what `generate()` returns, with far less work."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -37,7 +38,9 @@ def is_fast(settings: Mapping[str, Any]) -> bool:
     """Whether the fast search has all of these `generation_settings`."""
     samples_beams = settings.get("do_sample") and settings.get("num_beams", 1) > 1
     plain_ids = all(isinstance(settings.get(name), int) for name in SPECIAL_IDS)
-    return settings.keys() <= SETTINGS and plain_ids and not samples_beams
+    # A generation config that is made from a model's config says which outputs it does not want.
+    in_force = {name for name, value in settings.items() if value or not name.startswith("output_")}
+    return in_force <= SETTINGS and plain_ids and not samples_beams
 
 
 def fast_generate(
@@ -46,13 +49,15 @@ def fast_generate(
     step: Callable | None = None,
     on_step: Callable[[list[int]], Any] | None = None,
     on_beams: Callable[[list[float]], Any] | None = None,
+    min_log_prob: float = -math.inf,
     **settings: Any,
 ) -> torch.Tensor:
     """`model.generate(**inputs, **settings)`, by the fast search wherever that has all the settings in force.
 
     Samples have the same distribution, but a seed does not give the same ones. `step` can stand in for `Step(model)`.
     Greedy search and sampling call `on_step` with what the first row has written so far. Beam search calls `on_beams`
-    with each returned sequence's log-probability.
+    with each returned sequence's log-probability. It gives up on sequences below `min_log_prob`, and fills their places
+    with empty ones, whose log-probability is -inf.
     """
     known = {*SOURCE_INPUTS, "encoder_outputs", "labels", "boundary_labels"}
     if not (is_fast(generation_settings(model, settings)) and "attention_mask" in inputs and inputs.keys() <= known):
@@ -73,7 +78,8 @@ def fast_generate(
         hypotheses = Hypotheses(model, step or Step(model), source, mask, config)
         if config.num_beams > 1:
             # The library's beam search pads with the end piece if the padding id is 0.
-            beams, padding = beam_search(hypotheses, config), config.pad_token_id or config.eos_token_id
+            padding = config.pad_token_id or config.eos_token_id
+            beams = beam_search(hypotheses, config, min_log_prob)
             written = [pieces for _, pieces in beams]
             if on_beams:
                 on_beams([score * len(pieces) ** config.length_penalty for score, pieces in beams])
@@ -105,7 +111,7 @@ def best_continuations(probs: torch.Tensor, scores: torch.Tensor, count: int) ->
     return best, parents.gather(1, places // BLOCK), columns
 
 
-def beam_search(hypotheses: Hypotheses, config: GenerationConfig) -> list[tuple[float, list[int]]]:
+def beam_search(hypotheses: Hypotheses, config: GenerationConfig, min_log_prob: float) -> list[tuple[float, list[int]]]:
     """Each row's `num_return_sequences` best, with scores, by the library's rules for ending hypotheses and rows."""
     beams, limit = config.num_beams, config.max_length - 1
     finished: list[list[tuple[float, list[int]]]] = [[] for _ in hypotheses.rows]
@@ -116,7 +122,7 @@ def beam_search(hypotheses: Hypotheses, config: GenerationConfig) -> list[tuple[
         hypotheses.extend(parents, columns)
         length = hypotheses.length
         ends = (columns == hypotheses.end) | (length == limit)
-        if len(places := ends[:, :beams].nonzero()):
+        if len(places := (ends & (scores >= min_log_prob))[:, :beams].nonzero()):
             where = tuple(places.T)
             for index, score, pieces in zip(
                 where[0].tolist(), scores[where].tolist(), hypotheses.pieces()[where].tolist(), strict=True
@@ -131,15 +137,19 @@ def beam_search(hypotheses: Hypotheses, config: GenerationConfig) -> list[tuple[
         scores, running = scores.masked_fill(ends, -torch.inf).topk(beams)
         hypotheses.select(running)
         hoped = limit if config.early_stopping == "never" and config.length_penalty > 0 else length
-        hopes = (scores[:, 0] / hoped**config.length_penalty).tolist()
         going = [
             index
-            for index, (row, hope) in enumerate(zip(hypotheses.rows, hopes, strict=True))
-            if len(finished[row]) < beams or (config.early_stopping is not True and hope > finished[row][-1][0])
+            for index, (row, best) in enumerate(zip(hypotheses.rows, scores[:, 0].tolist(), strict=True))
+            if best >= min_log_prob
+            and (
+                len(finished[row]) < beams
+                or (config.early_stopping is not True and best / hoped**config.length_penalty > finished[row][-1][0])
+            )
         ]
         hypotheses.keep(going)
         scores = scores[going]
-    return [beam for found in finished for beam in found[: config.num_return_sequences]]
+    empty = [(-math.inf, [config.eos_token_id])] * beams
+    return [beam for found in finished for beam in (found + empty)[: config.num_return_sequences]]
 
 
 def sample(

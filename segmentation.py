@@ -90,8 +90,13 @@ def content_keys(text: str) -> frozenset[str]:
     return frozenset(word_keys(text)) - FUNCTION_WORDS
 
 
+@lru_cache(maxsize=4096)  # the checker weighs the same spans for one question after another
+def word_counts(text: str) -> Counter[str]:
+    return Counter(key for key in word_keys(text) if key not in ARTICLES)
+
+
 def word_f1(text: str, other: str) -> float:
-    words, others = (Counter(key for key in word_keys(each) if key not in ARTICLES) for each in (text, other))
+    words, others = word_counts(text), word_counts(other)
     return 2 * (words & others).total() / max(1, words.total() + others.total())
 
 

@@ -7,7 +7,7 @@ import torch
 from transformers import GenerationConfig
 
 import nextturn
-from nextturn.checking import Checker
+from nextturn.checking import BEST_REVIEW, Checker, fitness
 from nextturn.evaluation.questions import agrees, judge_prompt, style
 
 EXAMPLE = (Path(__file__).parents[1] / "examples/lighthouse.txt").read_text(encoding="utf-8")
@@ -78,8 +78,18 @@ def test_a_garbled_question_scores_less_although_it_leads_to_its_answer(ask):
 
 def test_passing_over_unlikely_questions_changes_no_result(ask, monkeypatch):
     quick = ask(EXAMPLE, 5)
-    monkeypatch.setattr(Checker, "could_reach", lambda *_: True)
+    monkeypatch.setattr(Checker, "least_likelihood", lambda *_: -torch.inf)
     assert ask(EXAMPLE, 5) == quick
+
+
+@pytest.mark.parametrize("least", [0, 0.2, 0.85, 1])
+def test_the_least_likelihood_is_just_enough_with_the_best_review(ask, least):
+    likelihood = min(Checker(ask, None).least_likelihood(least), 1000)
+    assert fitness(BEST_REVIEW, likelihood) == pytest.approx(least)
+
+
+def test_no_question_is_certain(ask):
+    assert ask(SHOP, min_score=1) == []
 
 
 def test_a_model_with_no_reviewing_head_scores_by_its_answers_alone():

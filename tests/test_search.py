@@ -1,12 +1,14 @@
 """The fast search, against the library's."""
 
+from unittest.mock import Mock
+
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from nextturn.search import best_continuations, fast_generate
-from nextturn.stepping import BLOCK
+from nextturn.stepping import BLOCK, Step
 
 COMMON = [102, 1029, 2043, 2515, 1996, 2013, 2073, 2079, 2011, 2154, 1010, 2059]
 MODELS = {
@@ -25,6 +27,14 @@ def case(request, tiny):
     model.copy_head.output.bias.data[model.copy_head.shortlist == 102] += 1
     passages = ["The ferry, the ferry leaves.", "Owls?", "On Sundays a smaller boat serves the island by day, then."]
     return model, processor([{"passage": passage} for passage in passages])
+
+
+def searched(model, inputs, **settings):
+    """`fast_generate`, which must not have left the work to the library."""
+    step = Mock(wraps=Step(model))
+    sequences = fast_generate(model, inputs, step, **settings)
+    step.assert_called()
+    return sequences
 
 
 SETTINGS = st.fixed_dictionaries(
@@ -49,7 +59,18 @@ BEAMS = st.fixed_dictionaries(
 @given(SETTINGS, BEAMS | st.just({}))
 def test_it_returns_what_generate_returns(case, settings, beams):
     model, inputs = case
-    assert torch.equal(fast_generate(model, inputs, **settings, **beams), model.generate(**inputs, **settings, **beams))
+    assert torch.equal(searched(model, inputs, **settings, **beams), model.generate(**inputs, **settings, **beams))
+
+
+@given(SETTINGS, st.integers(0, 11))
+def test_a_floor_drops_the_beams_below_it_and_no_others(case, settings, place):
+    model, inputs = case
+    settings |= {"num_beams": 4, "num_return_sequences": 4, "length_penalty": 0.0}
+    every, kept = [], []
+    fast_generate(model, inputs, on_beams=every.extend, **settings)
+    floor = every[place] - 0.01
+    fast_generate(model, inputs, on_beams=kept.extend, min_log_prob=floor, **settings)
+    assert kept == pytest.approx([each if each >= floor else -torch.inf for each in every], abs=1e-3)
 
 
 @pytest.mark.parametrize("warping", [{"top_k": 3}, {"top_k": 6, "top_p": 0.7, "temperature": 0.6}])
@@ -58,7 +79,7 @@ def test_samples_have_the_models_distribution(tiny, rows, warping):
     model.extend_shortlist(COMMON)
     inputs, counts = processor([{"passage": rows[0]["passage"]}] * 200), []
     for generate in (
-        lambda **options: fast_generate(model, inputs, **options),
+        lambda **options: searched(model, inputs, **options),
         lambda **options: model.generate(**inputs, **options),
     ):
         torch.manual_seed(0)
