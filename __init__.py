@@ -9,7 +9,7 @@ from transformers.pipelines import PIPELINE_REGISTRY
 
 from .configuration import Bert2TransConfig, DrlChatConfig
 from .hub.models import push, push_object
-from .loading import ARCHITECTURES, DEFAULT_CHAT_MODEL, DEFAULT_DOCUMENT_MODEL, DEFAULT_MODEL, checkpoint_path, load
+from .loading import ARCHITECTURES, BUILT_IN, DEFAULT_MODEL, checkpoint_path, load
 from .modeling_bert2trans import Bert2TransModel
 from .modeling_drlchat import DrlChatModel
 from .pipeline_ask import AskPipeline
@@ -40,8 +40,6 @@ __all__ = [
     "push",
 ]
 
-CHAT_MODELS = {"chat": DEFAULT_CHAT_MODEL, "document-chat": DEFAULT_DOCUMENT_MODEL}
-
 Shared.push_complete = push_object
 for _model_class in ARCHITECTURES.values():
     _config_class = _model_class.config_class
@@ -57,7 +55,7 @@ def pipeline(task: str = "ask", model: str | Path | None = None, dtype: Any = No
     """One of the `PIPELINES`, on a built-in name, a folder or a Hub id, with `kwargs`."""
     if task not in PIPELINES:
         raise InputError(f"unknown task {task!r}; did you mean {nearest(task, PIPELINES)!r}?")
-    loaded, processor = load(model or CHAT_MODELS.get(task, DEFAULT_MODEL))
+    loaded, processor = load(model or BUILT_IN.get(task, DEFAULT_MODEL))
     if dtype not in (None, "auto"):
         loaded.to(getattr(torch, dtype) if isinstance(dtype, str) else dtype)
     return PIPELINES[task](model=loaded, processor=processor, task=task, dtype=dtype, **kwargs)

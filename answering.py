@@ -10,7 +10,7 @@ from .checking import candidate_logits
 from .chunking import Chunk
 from .pipeline_base import RowPipeline
 from .retrieval import Excerpt, Library, terms
-from .segmentation import Span, split_sentences, word_f1
+from .segmentation import Span, split_sentences, with_stop, word_f1
 from .wording import names_in
 
 # This many excerpts are read for a question, and this many spans are weighed against each other.
@@ -164,4 +164,5 @@ def decide(question: Question, library: Library, readings: Sequence[Reading]) ->
         found = best_sentence(question, readings, likely)
     else:
         found = max(likely, key=lambda one: sum(p * word_f1(one.text, each.text) for each, p in likely.items()))
+        found = found._replace(span=with_stop(found.excerpt.passage, found.span))
     return found if is_covered(question, library, found, max(reading.odds for reading in readings)) else None

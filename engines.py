@@ -59,17 +59,21 @@ class Int8Engine(Engine):
     also spares it all padding, and the decoder scales each vector.
     """
 
-    def __init__(self, model: Bert2TransModel) -> None:
-        self.model = model
-        traced = eager_copy(model)
-        replace_linears(traced.encoder, per_vector=False)
-        for part in (traced.decoder, traced.copy_head):
-            replace_linears(part, per_vector=True)
+    def __init__(self, model: Bert2TransModel, writes: bool = True) -> None:
+        """Unless it `writes`, the decoder stays in torch, which saves half of the tracing."""
+        super().__init__(model)
 
         def words(*shape: int) -> torch.Tensor:
             return torch.zeros(*shape, model.get_input_embeddings().embedding_dim)
 
+        traced = eager_copy(model)
+        replace_linears(traced.encoder, per_vector=False)
         self.encoder = Graph(RowEncoder(traced.encoder), [words(1, 5), *torch.zeros(2, 1, 5, dtype=torch.long)])
+        if not writes:
+            return
+
+        for part in (traced.decoder, traced.copy_head):
+            replace_linears(part, per_vector=True)
         step, ones = Step(traced), torch.ones(2, 7, dtype=torch.long)
         source = [torch.zeros(2, 7, model.config.decoder.hidden_size), ones, ones.clone()]
         first = [words(2, 1), ones[:, :1].clone(), torch.zeros(2, 1, 1, 1), *source]
@@ -88,13 +92,13 @@ class Int8Engine(Engine):
 
 
 @torch.no_grad()
-def fastest_engine(model: Bert2TransModel, probe: Inputs) -> Engine:
+def fastest_engine(model: Bert2TransModel, probe: Inputs, writes: bool = True) -> Engine:
     """The int8 engine, where it applies and encodes `probe` as the model does. Not every encoder can be traced."""
     plain = Engine(model)
     if model.device.type != "cpu" or model.dtype != torch.float32:
         return plain
     try:
-        engine = Int8Engine(model)
+        engine = Int8Engine(model, writes)
         expected, found = (each.encode(probe).last_hidden_state for each in (plain, engine))
     except Exception as error:  # neither the exporter's errors nor the runtime's have a base class of their own
         problem = first_line(error)

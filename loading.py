@@ -21,8 +21,7 @@ LOG_IN = "for a private repo, run `hf auth login` or set HF_TOKEN"
 CHECKPOINTS = Path(__file__).parent / "checkpoints"
 DEFAULT_MODEL = "bert2trans-coqa-small"
 DEFAULT_CHAT_MODEL = "drlchat-dailydialog-small"
-DEFAULT_DOCUMENT_MODEL = "bert2trans-cmudog-small"
-BUILT_IN = (DEFAULT_MODEL, DEFAULT_CHAT_MODEL, DEFAULT_DOCUMENT_MODEL)
+BUILT_IN = {"ask": DEFAULT_MODEL, "chat": DEFAULT_CHAT_MODEL, "document-chat": "bert2trans-cmudog-small"}
 # The settings that leave the trained weights their meaning.
 ADJUSTABLE = (
     "answer_window",

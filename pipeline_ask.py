@@ -19,7 +19,7 @@ from .planning import MIN_ANSWER_SCORE, Answer, Conversation, GivenConversation,
 from .processing import as_rows
 from .rows import InputError, Row, check_rows
 from .search import generation_settings
-from .segmentation import Span
+from .segmentation import Span, with_stop
 
 # About this many conversations advance together, which bounds memory however much text there is.
 CONVERSATIONS_AT_ONCE = 64
@@ -151,7 +151,8 @@ class AskPipeline(RowPipeline):
             for (number, chunk), padded in zip(chunks, scored, strict=True):
                 scores = padded[: len(chunk.spans)]
                 keep = (chunk.spans[..., 0] >= 0) & (scores >= MIN_ANSWER_SCORE)
-                answers[number] += map(Answer, map(Span._make, chunk.spans[keep].tolist()), scores[keep].tolist())
+                spans = (with_stop(texts[number], Span(*span)) for span in chunk.spans[keep].tolist())
+                answers[number] += map(Answer, spans, scores[keep].tolist())
             return answers
 
         return self.share_out(find, passages)

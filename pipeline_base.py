@@ -81,6 +81,7 @@ class RowPipeline(SharedWhole, Pipeline):
     _load_tokenizer = _load_image_processor = _load_feature_extractor = _load_video_processor = False
     processor: NextTurnProcessor
     TASK: ClassVar[str]
+    writes = True
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -110,7 +111,9 @@ class RowPipeline(SharedWhole, Pipeline):
             with BUILDING:
                 if (weights := fingerprint(self.model)) != self.engine_is_for:
                     probe = self.processor(PROBE)
-                    self.engine = fastest_engine(self.model, probe) if self.quantizes else Engine(self.model)
+                    self.engine = (
+                        fastest_engine(self.model, probe, self.writes) if self.quantizes else Engine(self.model)
+                    )
                     self.engine_is_for = weights
             return spread(work, items, parallel)
 

@@ -52,7 +52,7 @@ class DocumentChatPipeline(ChatPipeline):
         if model.answer_head is None:
             raise InputError(f"{str(answerer)!r} cannot answer questions: it was trained without 'answers_questions'")
         self.reader = NextTurnPipeline(model=model, processor=processor, device=self.device)
-        self.reader.quantizes = self.quantizes
+        self.reader.quantizes, self.reader.writes = self.quantizes, False
         self.library = None if documents is None else self.index(documents)
 
     def save_files(self, save_directory: str | PathLike, **kwargs: Any) -> None:

@@ -1,7 +1,7 @@
 """The row format that every task shares, and the error that bad input raises."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -34,6 +34,13 @@ def first_line(error: Exception) -> str:
 def nearest(name: str, valid: Iterable[str], cutoff: float = 0.0) -> str | None:
     """The valid name that `name` is most likely a misspelling of."""
     return next(iter(difflib.get_close_matches(name.lower(), list(valid), n=1, cutoff=cutoff)), None)
+
+
+def task_of_rows(rows: Sequence[Row]) -> str:
+    """The pipeline whose turns such rows hold."""
+    if not any(row.get("passage") for row in rows):
+        return "chat"
+    return "ask" if any(row.get("answer") for row in rows) else "document-chat"
 
 
 @lru_cache(maxsize=256)

@@ -20,6 +20,7 @@ NUMBER = regex.compile(r"\d+(?:[.,]\d+)*")
 UNSEEN = regex.compile(r"[\p{Mn}\p{Cf}]")
 ABBREVIATION = r"""\b(?:(?<!°)\p{Lu}|Mrs?|Ms|Dr|Prof|St|Mt|Gen|Col|Lt|Sgt|Capt|Gov|Sen|Rep|Rev|No|Fig|vs|e\.g|i\.e
     |Jan|Feb|Aug|Sept?|Oct|Nov|Dec)"""
+LAST_STOP = regex.compile(r"(?<=\b\d*\p{L}{1,2}\.\p{L}|\b(?:Jr|Sr|Inc|Ltd|Co|Corp))\.(?!\w)")
 SENTENCE_GAP = regex.compile(
     r"""(?<=[.!?]["'”’)\]]{0,2})"""
     rf"(?<!{ABBREVIATION}\.)"
@@ -118,6 +119,11 @@ def is_well_formed(text: str) -> bool:
         keys.count(left) == keys.count(right) for left, right in zip("([", ")]", strict=True)
     )
     return paired and not any(key == following and key.isalpha() for key, following in pairwise(keys))
+
+
+def with_stop(text: str, span: Span) -> Span:
+    """A span that ends in "a.m" or "U.S" takes the full stop that belongs to it."""
+    return Span(span.start, span.end + 1) if LAST_STOP.match(text, span.end) else span
 
 
 def split_sentences(text: str) -> list[Span]:

@@ -17,8 +17,8 @@ from transformers.utils import logging
 from .. import AskPipeline, pipeline
 from ..datasets_scripts.files import write_new
 from ..datasets_scripts.own_data import check_predictions, read_rows
-from ..loading import DEFAULT_CHAT_MODEL, DEFAULT_DOCUMENT_MODEL, DEFAULT_MODEL, load
-from ..rows import InputError, Row
+from ..loading import BUILT_IN, load
+from ..rows import InputError, Row, task_of_rows
 from .writers import as_json, as_scores
 
 ROWS_AT_ONCE = 1024
@@ -29,9 +29,7 @@ MODULES = {"ask": "asking", "chat": "chatting", "sheet": "rating", "ratings": "r
 
 def model_for(rows: Sequence[Row]) -> str:
     """The built-in checkpoint that was trained on such rows."""
-    if not any(row.get("passage") for row in rows):
-        return DEFAULT_CHAT_MODEL
-    return DEFAULT_MODEL if any(row.get("answer") for row in rows) else DEFAULT_DOCUMENT_MODEL
+    return BUILT_IN[task_of_rows(rows)]
 
 
 def predict(args: Namespace) -> None:

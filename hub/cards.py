@@ -105,7 +105,7 @@ def read_card(name: str) -> ModelCard | None:
 def find_base(model: Any) -> Base:
     source = model.name_or_path
     card = read_card(source) if source else None
-    if not card and (ancestor := getattr(model.config, "descends_from", "")) in BUILT_IN:
+    if not card and (ancestor := getattr(model.config, "descends_from", "")) in BUILT_IN.values():
         card = read_card(source := checkpoint_path(ancestor))
     base = Base()
     if card:

@@ -14,7 +14,7 @@ from .uploading import upload, write_requirements
 ROOT = Path(__file__).parents[1]
 # In a clone, the package's folder also holds the user's runs and files.
 PARTS = ("__init__.py", "apps/*.py", "apps/readers/*.py", "datasets_scripts/*.py", "evaluation/*.py", "hub/*.py")
-DATA = [pattern for name in BUILT_IN for pattern in (f"checkpoints/{name}/*.*", f"model_cards/{name}.md")]
+DATA = [each for name in BUILT_IN.values() for each in (f"checkpoints/{name}/*.*", f"model_cards/{name}.md")]
 APP = "from nextturn.apps.demo import launch\n\nlaunch(host=None)\n"
 ABOUT = (
     "Questions and chat about your documents. The models' terms, in `nextturn/model_cards`, restrict commercial use."

@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 import nextturn
 from nextturn import InputError
 from nextturn.apps.readers import parse_document
+from nextturn.engines import Int8Engine
 from nextturn.intents import find_intent
 from nextturn.pipeline_document import DOES_NOT_SAY
+from nextturn.stepping import Step
 from nextturn_command import main
 
 BAKERY = "Ilse Brandvold opened a bakery in Tromsø in 1998. She sells rye bread and cinnamon buns."
@@ -27,6 +29,17 @@ def chat():
 
 def conversation(*turns):
     return [{"role": ("user", "assistant")[place % 2], "content": turn} for place, turn in enumerate(turns)]
+
+
+def test_an_abbreviation_keeps_its_stop(chat):
+    assert chat("When did the fire start?", documents="The fire started at 3 a.m. in a shed.")["content"].endswith(
+        "3 a.m."
+    )
+
+
+def test_the_answerers_decoder_is_not_traced(chat):
+    chat("Who opened a bakery?")
+    assert (type(chat.reader.engine), type(chat.reader.engine.step)) == (Int8Engine, Step)
 
 
 def test_a_fact_comes_with_its_sentence_and_its_source(chat):

@@ -131,3 +131,12 @@ def test_the_users_own_answers(ask):
     assert [turn["answer"] for turn in conversation["turns"]] == ["Henry Winstanley", "tallow candles", "1882"]
     with pytest.raises(nextturn.InputError, match="not in the document's prose: '1883'"):
         ask(EXAMPLE, answers=["1883"])
+
+
+@pytest.mark.parametrize("short", ["3 a.m", "5p.m", "the U.S", "Washington, D.C", "a Ph.D", "Acme Inc", "Sam Lee Jr"])
+def test_an_answer_keeps_the_stop_of_its_abbreviation(ask, short):
+    text = f"Owls wrote to me about {short}. and then they left Oslo."
+    answers = [answer.span.of(text) for answer in ask.find_answers([text])[0]]
+    assert any(answer.endswith(f"{short[-3:]}.") for answer in answers)
+    assert not any(answer.endswith(short[-3:]) for answer in answers)
+    assert "Oslo" in answers

@@ -9,7 +9,7 @@ from transformers import Trainer
 from ..hub.cards import Run, add_tags, new_card, rewrite_use, task_of
 from ..hub.models import push_model
 from ..repos import open_repo
-from ..rows import InputError, Row
+from ..rows import InputError, Row, task_of_rows
 from .run_folder import deciding_arguments
 
 # What the library's trainer takes for its card, and where each stands in ours. The run itself tells the others.
@@ -26,9 +26,8 @@ def push_options(args: Any) -> dict[str, Any]:
 
 
 def task_taught(model: Any, rows: list[Row]) -> str:
-    if any(row.get("answer") for row in rows):
-        return "ask" if getattr(model.config, "max_answer_length", None) else "next-turn"
-    return "document-chat" if any(row.get("passage") for row in rows) else "chat"
+    task = task_of_rows(rows)
+    return "next-turn" if task == "ask" and not getattr(model.config, "max_answer_length", None) else task
 
 
 class PublishingTrainer(Trainer):
