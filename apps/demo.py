@@ -5,6 +5,7 @@ import tempfile
 from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -160,6 +161,12 @@ def attention_tab(asker: Any) -> None:
 def build(model: str | None) -> gr.Blocks:
     """`model` writes the questions."""
     asker = pipeline("ask", model)
+
+    @cache
+    def warm_up() -> None:
+        """The first call traces the model, which can happen while the first visitor reads the page."""
+        asker(SAMPLE, turns=1)
+
     with gr.Blocks(title="nextturn", analytics_enabled=False, delete_cache=(FILE_LIFE, FILE_LIFE)) as app:
         gr.Markdown("# nextturn\nSmall models that write a conversation's next turn. They make mistakes, so check.")
         with gr.Tab("Ask"):
@@ -168,6 +175,7 @@ def build(model: str | None) -> gr.Blocks:
             chat_tab(pipeline("chat"), pipeline("document-chat"))
         with gr.Tab("Attention"):
             attention_tab(asker)
+        app.load(warm_up, api_visibility="private", **IN_TURN)
     return app
 
 

@@ -1,15 +1,13 @@
 """Chat about documents, one message at a time. A page is 500 words of CoQA's stories."""
 
 from argparse import Namespace
-from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-from features import COMMAND
+from features import COMMAND, long_pages
 from processes import Remote, print_table, run_command
 
-PAGE_WORDS = 500
 MESSAGES = 40
 
 
@@ -31,7 +29,7 @@ class InPython:
 
 def report(workload: Remote, folder: Path, args: Namespace) -> None:
     rows = [question.row for question in workload.call("questions")]
-    words = " ".join([*dict.fromkeys(row["passage"] for row in rows), *workload.call("stories")]).split()
+    stories = [*dict.fromkeys(row["passage"] for row in rows), *workload.call("stories")]
     kinds = {
         "A question": [[*row["history"], row["target"]] for row in rows[:MESSAGES]],
         "Small talk": [[*row["history"], f"I like that part about {row['answer']}."] for row in rows[:MESSAGES]],
@@ -39,8 +37,7 @@ def report(workload: Remote, folder: Path, args: Namespace) -> None:
     columns: dict[int, dict[str, Any]] = {}
     with Remote(InPython) as python:
         for size in (10**power for power in range(len(str(args.pages)))):
-            supply = cycle(words)
-            pages = [" ".join(islice(supply, PAGE_WORDS)) for _ in range(size)]
+            pages = long_pages(stories, size)
             column = columns[size] = {"Indexing": f"{python.seconds('index', pages):.2f} s"}
             for kind, talks in kinds.items():
                 waits = [1000 * python.seconds("reply", turns) for turns in talks]

@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from itertools import cycle, islice
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from processes import Remote, print_table, run_command
@@ -14,6 +15,7 @@ COMMAND = Path(sys.executable).with_name("nextturn")
 BATCH = 32
 REQUEST = 200
 PAGES_PER_FILE = 5000  # which stays under the limit on a file's size
+LONG_PAGES, LONG_PAGE_WORDS = 15, 500
 
 
 class InPython:
@@ -29,6 +31,9 @@ class InPython:
         for warm_up in (self.write, self.serve):
             warm_up([{"passage": "Owls hunt mice at night.", "answer": "mice"}])
 
+    def ask_unchecked(self, page: str) -> None:
+        self.ask(page, min_score=0)
+
     def serve(self, rows: list[dict[str, Any]]) -> None:
         for start in range(0, len(rows), REQUEST):
             self.handler({"inputs": rows[start : start + REQUEST]})
@@ -39,6 +44,11 @@ class InPython:
         model, processor = self.write.model, self.write.processor
         for batch in (rows[start : start + BATCH] for start in range(0, len(rows), BATCH)):
             processor.batch_decode(fast_generate(model, processor(batch)), batch)
+
+
+def long_pages(stories: list[str], count: int) -> list[str]:
+    words = cycle(" ".join(stories).split())
+    return [" ".join(islice(words, LONG_PAGE_WORDS)) for _ in range(count)]
 
 
 def report(workload: Remote, folder: Path, args: Namespace) -> None:
@@ -56,6 +66,9 @@ def report(workload: Remote, folder: Path, args: Namespace) -> None:
 
     columns = []
     with Remote(InPython, folder / "endpoint") as python:
+        for method in ("ask", "ask_unchecked"):
+            waits = [python.seconds(method, page) for page in long_pages(stories, LONG_PAGES)]
+            print(f"{method}, {LONG_PAGE_WORDS} words: {median(waits):.2f} s ({min(waits):.2f} to {max(waits):.2f})")
         for size in sizes:
             pages = list(islice(cycle(stories), size - 1, 2 * size - 1))
             some, scored = (list(islice(cycle(each), size - 1, 2 * size - 1)) for each in (rows, targets))
