@@ -17,7 +17,7 @@ from transformers import BertConfig, BertModel
 import nextturn
 from nextturn.apps.training import main, parse
 from nextturn.trainers import cpu
-from nextturn.trainers.float8 import FLOAT8, dithered
+from nextturn.trainers.float8 import FLOAT8, dithered, is_rounded
 from nextturn.trainers.joint import JointTrainer, JointTrainingArguments
 from nextturn.trainers.sampling import SimilarLengthSampler
 from nextturn_command import main as command
@@ -87,6 +87,16 @@ def test_a_small_change_survives_eight_bit_storage(value):
     assert torch.equal(tuned.to(FLOAT8).float(), start)
     stored = dithered(tuned, generator).to(FLOAT8).float()
     assert (stored - start).mean().item() == pytest.approx((tuned - start)[0].item(), rel=0.1)
+
+
+def test_weights_that_began_in_float32_are_rounded_to_the_nearest(recipe, tmp_path):
+    main([recipe])
+    tuning = ["--model", str(tmp_path / "run"), "--dataset", str(tmp_path / "rows.jsonl"), "--max_steps", "1"]
+    for folder, float8 in (("exact", "false"), ("stored", "true")):
+        main([*tuning, "--use_cpu", "--output_dir", str(tmp_path / folder), "--float8", float8])
+    exact, stored = (nextturn.load(tmp_path / folder)[0] for folder in ("exact", "stored"))
+    assert is_rounded(stored) and not is_rounded(exact)
+    assert torch.equal(stored.get_input_embeddings().weight, exact.get_input_embeddings().weight.to(FLOAT8).float())
 
 
 def test_resuming_gives_the_result_of_an_unbroken_run(recipe, tmp_path, capsys):

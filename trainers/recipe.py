@@ -23,7 +23,7 @@ from ..modeling_bert2trans import Bert2TransModel
 from ..processing import NextTurnProcessor
 from ..rows import InputError, Row, first_line, nearest
 from .arguments import option
-from .float8 import FLOAT8, save_float8
+from .float8 import FLOAT8, is_rounded, save_float8
 from .joint import JointTrainer, JointTrainingArguments
 from .publishing import PublishingTrainer, push_options, repo_of
 from .rewards import find_reward
@@ -217,6 +217,7 @@ def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments |
     else:
         model, processor = new_model(recipe, settings)
     model.generation_config.update(**generation)
+    was_rounded = bool(recipe.model) and is_rounded(model)
     freeze(model, recipe)
 
     trainer: PublishingTrainer
@@ -233,7 +234,7 @@ def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments |
     trainer.train(resume_from_checkpoint=checkpoint)
     if args.should_save:
         if recipe.float8:
-            save_float8(model, args.output_dir, bool(recipe.model))
+            save_float8(model, args.output_dir, was_rounded)
         else:
             model.save_pretrained(args.output_dir)
         processor.save_pretrained(args.output_dir)
