@@ -35,6 +35,11 @@ ENCODERS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def seed():
+    transformers.set_seed(0)
+
+
 @pytest.fixture(scope="session")
 def hub():
     return HUB

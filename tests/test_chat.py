@@ -43,9 +43,10 @@ def test_the_papers_head_reads_only_the_decoder_and_reloads(processor, tmp_path)
     loaded = transformers.AutoModelForSeq2SeqLM.from_pretrained(tmp_path)
     del inputs["labels"]
     assert type(loaded) is DrlChatModel
-    assert torch.equal(
-        Int8Engine(loaded).generate(inputs, max_new_tokens=4), model.generate(**inputs, max_new_tokens=4)
-    )
+    written = Int8Engine(loaded).generate(inputs, max_new_tokens=4)
+    logits = model(**inputs, decoder_input_ids=written[:, :-1]).logits
+    # A new model's best pieces are nearly tied, and int8 may choose another of them.
+    torch.testing.assert_close(logits.gather(2, written[:, 1:, None])[..., 0], logits.amax(2), atol=0.02, rtol=0)
 
 
 @pytest.mark.parametrize(
