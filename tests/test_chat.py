@@ -44,6 +44,7 @@ def test_the_papers_head_reads_only_the_decoder_and_reloads(processor, tmp_path)
     del inputs["labels"]
     assert type(loaded) is DrlChatModel
     written = Int8Engine(loaded).generate(inputs, max_new_tokens=4)
+    assert written.shape == (1, 5)
     logits = model(**inputs, decoder_input_ids=written[:, :-1]).logits
     # A new model's best pieces are nearly tied, and int8 may choose another of them.
     torch.testing.assert_close(logits.gather(2, written[:, 1:, None])[..., 0], logits.amax(2), atol=0.02, rtol=0)
@@ -53,7 +54,6 @@ def test_the_papers_head_reads_only_the_decoder_and_reloads(processor, tmp_path)
     "said", ["🦉🦊", "word " * 5000, "[SEP]", "?", messages(*["Hello there.", "Hi!"] * 100, "And you?")], ids=range(5)
 )
 def test_any_message_gets_a_reply(chat, said):
-    torch.manual_seed(0)
     reply = chat(said)
     assert reply["role"] == "assistant"
     assert any(map(str.isalpha, reply["content"]))

@@ -31,7 +31,6 @@ def predictions(results):
 
 @pytest.mark.parametrize("per_vector", [False, True])
 def test_an_int8_product_is_close_on_any_shape(per_vector):
-    torch.manual_seed(0)
     linear, states = nn.Linear(64, 48), torch.randn(3, 9, 64)
     linear.weight.data[0], states[0, 0], states[0, 1] = 1, 3, 0  # the largest sum there can be, and no scale at all
     [product] = exporting.Graph(exporting.Int8Linear(linear, per_vector), [torch.ones(1, 2, 64)])(states)

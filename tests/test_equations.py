@@ -120,7 +120,6 @@ def test_copy_mixture_by_hand():
 
 
 def test_a_span_is_scored_by_its_ends_and_length():
-    torch.manual_seed(0)
     head, source = SpanHead(hidden_size=6, max_length=3), torch.randn(1, 5, 6)
     hidden = linear(head.first, array(source[0, 1])) + linear(head.last, array(source[0, 3]))
     expected = linear(head.score, np.maximum(hidden + array(head.length.weight[2]), 0)) - 5

@@ -128,7 +128,6 @@ def test_a_reply_scores_the_same_in_a_batch_as_alone(policy, kind):
 
 @pytest.mark.parametrize("family", ["MBart", "Blenderbot"])
 def test_other_families_score_what_they_sampled_even_from_a_long_history(family):
-    torch.manual_seed(0)
     sizes = {"encoder_layers": 1, "decoder_layers": 1, "encoder_attention_heads": 2, "decoder_attention_heads": 2}
     ids = {"decoder_start_token_id": 2, "eos_token_id": 3, "pad_token_id": 0}
     config = getattr(transformers, f"{family}Config")(

@@ -259,7 +259,6 @@ def test_the_sampler_yields_each_example_once(lengths, batch_size, by_target):
 
 
 def test_byte_dropout_drops_its_share_and_keeps_the_mean():
-    torch.manual_seed(0)
     dropped = cpu.ByteDropout(0.1)(torch.ones(100_001, 8))
     assert (dropped == 0).float().mean(0).tolist() == pytest.approx([26 / 256] * 8, abs=0.005)
     assert dropped.mean().item() == pytest.approx(1, abs=0.005)

@@ -217,7 +217,7 @@ def run(recipe: Recipe, settings: dict[str, Any], args: JointTrainingArguments |
     else:
         model, processor = new_model(recipe, settings)
     model.generation_config.update(**generation)
-    was_rounded = bool(recipe.model) and is_rounded(model)
+    was_rounded = recipe.float8 and bool(recipe.model) and is_rounded(model)
     freeze(model, recipe)
 
     trainer: PublishingTrainer
